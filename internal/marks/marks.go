@@ -1,0 +1,83 @@
+// Package marks names what a migration run leaves on objects in a cluster, so
+// that the migrator, which writes the marks, and doctor, which reads them, agree.
+package marks
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+const (
+	// RunAnnotation, on a CRD, holds the Run that last worked on it.
+	RunAnnotation = "crdshift.dev/run"
+	// LockAnnotation, on a CRD, names the process that is working on it.
+	LockAnnotation = "crdshift.dev/lock"
+	// EmittedAnnotation, on an emitted object, names its source as Kind/name.
+	EmittedAnnotation = "crdshift.dev/emitted-from"
+	// ExemptionPrefix starts the name of the matchConditions entry that
+	// --bypass-webhooks adds to an admission webhook.
+	ExemptionPrefix = "crdshift.dev/migrator-"
+	// PrivateVersion is the only served version during a migration across
+	// versions without a webhook.
+	PrivateVersion = "v0crdshift"
+	// FieldManager is the migrator's name in managedFields.
+	FieldManager = "crdshift"
+	// RunFormat is the format version of Run.
+	RunFormat = 1
+)
+
+// State says how far a run got.
+type State string
+
+// The states of a run. In the first two, a bridge may stand.
+const (
+	Running     State = "running"
+	RollingBack State = "rollingBack"
+	Finished    State = "finished"
+)
+
+// Run is the value of RunAnnotation.
+type Run struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	State  State  `json:"state"`
+	// Migrations is a digest of the Migrations that the run applied to this kind.
+	Migrations string `json:"migrations,omitempty"`
+	// StoredAs is the version in which a complete pass left every object.
+	StoredAs string `json:"storedAs,omitempty"`
+	// The backup is in Secrets in Namespace, or else in files under BackupDir.
+	Namespace string `json:"namespace,omitempty"`
+	BackupDir string `json:"backupDir,omitempty"`
+	// Stopped lists what --stop scaled to zero.
+	Stopped []Workload `json:"stopped,omitempty"`
+}
+
+// Workload is a stopped operator and the size that it had.
+type Workload struct {
+	Namespace string `json:"namespace"`
+	// Resource is "deployments" or "statefulsets".
+	Resource string `json:"resource"`
+	Name     string `json:"name"`
+	Replicas int32  `json:"replicas"`
+}
+
+// StartCommand is the command line that starts the workload again.
+func (w Workload) StartCommand() string {
+	return fmt.Sprintf("kubectl scale -n %s %s/%s --replicas=%d", w.Namespace, w.Resource, w.Name, w.Replicas)
+}
+
+// ReadRun returns the Run in a CRD's annotations, or nil if there is none.
+func ReadRun(annotations map[string]string) (*Run, error) {
+	text, ok := annotations[RunAnnotation]
+	if !ok {
+		return nil, nil
+	}
+	var run Run
+	if err := json.Unmarshal([]byte(text), &run); err != nil {
+		return nil, fmt.Errorf("annotation %s is damaged: %w", RunAnnotation, err)
+	}
+	if run.Format != RunFormat {
+		return nil, fmt.Errorf("annotation %s has format %d, and this crdshift reads format %d: use a newer crdshift", RunAnnotation, run.Format, RunFormat)
+	}
+	return &run, nil
+}
