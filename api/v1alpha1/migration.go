@@ -1,0 +1,45 @@
+package v1alpha1
+
+// The apiVersion and kind of a Migration file.
+const (
+	APIVersion = "crdshift.dev/v1alpha1"
+	Kind       = "Migration"
+)
+
+// Migration describes how the objects of one kind change from one shape to the next.
+type Migration struct {
+	// APIVersion is crdshift.dev/v1alpha1.
+	APIVersion string `json:"apiVersion"`
+	// Kind is Migration.
+	Kind     string        `json:"kind"`
+	Metadata Metadata      `json:"metadata"`
+	Spec     MigrationSpec `json:"spec"`
+}
+
+// Metadata names a Migration.
+type Metadata struct {
+	// Name appears in reports and errors.
+	Name string `json:"name"`
+	// Namespace is ignored.
+	Namespace string `json:"namespace,omitempty"`
+	// Labels are ignored.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are ignored.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// MigrationSpec says which objects change, and how.
+type MigrationSpec struct {
+	// Group is the API group of the objects.
+	Group string `json:"group"`
+	// Kind is the kind of the objects.
+	Kind string `json:"kind"`
+	// From is the version with the old shape.
+	From string `json:"from"`
+	// To is the version with the new shape. It equals From for a change within one version.
+	To string `json:"to"`
+	// Steps run in order. Going back, their inverses run in reverse order.
+	Steps []Step `json:"steps,omitempty"`
+	// Blocks are named lists of steps, which any loaded Migration can run with use.
+	Blocks map[string][]Step `json:"blocks,omitempty"`
+}
