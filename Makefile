@@ -1,0 +1,51 @@
+# Kubernetes versions for `make e2e`. KUBEBUILDER_ASSETS, if set, is used instead.
+KUBE_VERSIONS ?= 1.34 1.29
+# Passed on to `go test`, the demo or the release tool.
+ARGS ?=
+
+BIN := $(CURDIR)/bin/crdshift
+# Leaving out the symbol tables halves the time to link.
+LINK := -ldflags='-s -w'
+# `make lint` runs vet.
+GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1
+CLUSTER_PACKAGES = $(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}')
+BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
+
+.PHONY: build test e2e lint demo bench image dist help
+
+build: ## Build bin/crdshift
+	go build $(LINK) -o '$(BIN)' ./cmd/crdshift
+
+test: build ## Run the tests that need only Go, on the embedded API server
+	$(GO_TEST) ./... $(ARGS)
+
+e2e: build ## Run the cluster tests on real kube-apiservers, with helm
+ifdef KUBEBUILDER_ASSETS
+	$(GO_TEST) -tags e2e $(CLUSTER_PACKAGES) $(ARGS)
+else
+	@set -e; for version in $(KUBE_VERSIONS); do \
+		echo "Kubernetes $$version"; \
+		assets=$$(hack/tools.sh kube $$version); \
+		KUBEBUILDER_ASSETS=$$assets $(GO_TEST) -tags e2e $(CLUSTER_PACKAGES) $(ARGS); \
+	done
+endif
+
+lint: ## Run golangci-lint and go vet on all code, tests included
+	tools=$$(hack/tools.sh lint) && "$$tools/golangci-lint" run ./...
+	go vet -tags e2e ./...
+
+demo: build ## Break an operator's upgrade on the embedded API server, and fix it
+	CRDSHIFT_BIN='$(BIN)' go run $(LINK) ./internal/demo $(ARGS)
+
+bench: build ## Measure crdshift beside its peers
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets \
+		$(GO_TEST) -tags e2e -run '^$$' -bench . -benchtime 1x -p 1 -timeout 2h $(BENCH_PACKAGES) $(ARGS)
+
+image: ## Build the container image, with no container engine
+	go run ./hack/release image $(ARGS)
+
+dist: ## Build release archives with checksums
+	go run ./hack/release dist $(ARGS)
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z0-9]+:.*## / {printf "%-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

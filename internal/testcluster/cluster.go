@@ -1,0 +1,151 @@
+// Package testcluster starts real API servers on loopback, for tests,
+// benchmarks and the demo.
+//
+// The embedded server needs only Go, and serves CRDs and their objects. The
+// full one is kube-apiserver from KUBEBUILDER_ASSETS, with RBAC and admission
+// but no kubelet and no controllers. Set CRDSHIFT_TEST_LOGS=1 to see their logs.
+package testcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+const (
+	etcdPrefix = "/registry"
+	// patience bounds every wait. It is long because CI machines are shared.
+	patience = 2 * time.Minute
+)
+
+// Cluster is a running API server and its etcd.
+type Cluster struct {
+	// Config is an administrator's, with no client-side rate limit.
+	Config *rest.Config
+	// Kubeconfig is the path of a file with the same identity.
+	Kubeconfig string
+	// Full is true for kube-apiserver and false for the embedded server.
+	Full bool
+	// Minor is the Kubernetes minor version, such as 34.
+	Minor int
+	// BinDir holds kubectl and helm. It is empty for the embedded server.
+	BinDir string
+
+	dir      string
+	etcdURL  string
+	restart  func() error
+	cleanups []func()
+}
+
+// Start starts the full server under the build tag e2e, and else the embedded one.
+func Start() (*Cluster, error) {
+	if e2e {
+		return StartFull()
+	}
+	return StartEmbedded()
+}
+
+// start runs boot, which has to set Config, etcdURL and restart, and does
+// what is common to both kinds of server.
+func start(boot func(*Cluster) error) (_ *Cluster, err error) {
+	c := &Cluster{}
+	if c.dir, err = os.MkdirTemp("", "crdshift-cluster-"); err != nil {
+		return nil, err
+	}
+	c.onStop(func() { _ = os.RemoveAll(c.dir) })
+	defer func() {
+		if err != nil {
+			c.Stop()
+		}
+	}()
+	if err := boot(c); err != nil {
+		return nil, err
+	}
+	c.Config.QPS = -1
+	c.Kubeconfig = filepath.Join(c.dir, "kubeconfig")
+	if err := WriteKubeconfig(c.Kubeconfig, c.Config, ""); err != nil {
+		return nil, err
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	version, err := client.ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	if c.Minor, err = strconv.Atoi(strings.TrimSuffix(version.Minor, "+")); err != nil {
+		return nil, fmt.Errorf("reading the server's version: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) onStop(f func()) { c.cleanups = append(c.cleanups, f) }
+
+// Stop ends the servers and deletes their files.
+func (c *Cluster) Stop() {
+	for _, f := range slices.Backward(c.cleanups) {
+		f()
+	}
+	c.cleanups = nil
+}
+
+// RestartAPIServer stops the API server and starts it again on the same
+// address and the same etcd. Config and Kubeconfig stay valid.
+func (c *Cluster) RestartAPIServer() error { return c.restart() }
+
+// Stored returns the bytes that etcd holds for a resource, by
+// "namespace/name" or, where it is cluster-scoped, by "name".
+func (c *Cluster) Stored(group, plural string) (_ map[string][]byte, err error) {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.etcdURL}, Logger: zap.NewNop()})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, client.Close()) }()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	prefix := etcdPrefix + "/" + group + "/" + plural + "/"
+	reply, err := client.Get(ctx, prefix, clientv3.WithPrefix())
+	if err != nil {
+		return nil, fmt.Errorf("reading %s from etcd: %w", prefix, err)
+	}
+	stored := make(map[string][]byte, len(reply.Kvs))
+	for _, kv := range reply.Kvs {
+		stored[strings.TrimPrefix(string(kv.Key), prefix)] = kv.Value
+	}
+	return stored, nil
+}
+
+// WriteKubeconfig saves config's server and credentials as a kubeconfig file.
+func WriteKubeconfig(path string, config *rest.Config, namespace string) error {
+	const name = "crdshift-test"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{name: {
+			Server:                   config.Host,
+			CertificateAuthorityData: config.CAData,
+			InsecureSkipTLSVerify:    config.Insecure,
+		}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
+			Token:                 config.BearerToken,
+			ClientCertificateData: config.CertData,
+			ClientKeyData:         config.KeyData,
+		}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
+		CurrentContext: name,
+	}, path)
+}
+
+func showLogs() bool { return os.Getenv("CRDSHIFT_TEST_LOGS") != "" }
