@@ -1,0 +1,96 @@
+// Package input reads YAML and JSON files as people save them, and gives their
+// documents the meaning that kubectl gives them.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Document is one object in a file: a YAML document, a JSON value or an item of a List.
+type Document struct {
+	File string
+	Line int
+	// APIVersion and Kind are empty where the document has none.
+	APIVersion, Kind string
+	// Node is a mapping. Its lines count from the top of the file.
+	Node *yaml.Node
+}
+
+// JSON returns the document as kubectl reads it, with its keys in their order.
+func (d Document) JSON() ([]byte, error) {
+	data, err := NodeJSON(d.Node)
+	return data, inFile(d.File, err)
+}
+
+// Parse returns the documents of one file. It flattens Lists, and skips
+// documents that are empty or are not mappings.
+func Parse(name string, data []byte) ([]Document, error) {
+	text, _, err := Decode(name, data)
+	if err != nil {
+		return nil, err
+	}
+	var docs []Document
+	parser := NewParser(name)
+	for _, part := range Split(text) {
+		roots, err := parser.Parse(part)
+		if err != nil {
+			return nil, err
+		}
+		for _, root := range roots {
+			docs = append(docs, Documents(name, root)...)
+		}
+	}
+	return docs, nil
+}
+
+// Documents returns the objects that a root holds: itself, or the items of a List.
+func Documents(file string, root *yaml.Node) []Document {
+	root = Resolve(root)
+	if root.Kind != yaml.MappingNode {
+		return nil
+	}
+	doc := Document{File: file, Line: root.Line, APIVersion: Text(root, "apiVersion"), Kind: Text(root, "kind"), Node: root}
+	items := Lookup(root, "items")
+	if !strings.HasSuffix(doc.Kind, "List") || items == nil || items.Kind == yaml.MappingNode {
+		return []Document{doc}
+	}
+	var docs []Document
+	for _, item := range items.Content {
+		docs = append(docs, Documents(file, item)...)
+	}
+	return docs
+}
+
+// Error is a fault at a place in a file.
+type Error struct {
+	File  string // empty where only the node was known
+	Line  int    // 0 where the fault is the whole file's
+	Cause string
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.File == "":
+		return fmt.Sprintf("line %d: %s", e.Line, e.Cause)
+	case e.Line == 0:
+		return e.File + ": " + e.Cause
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause)
+}
+
+func errorAt(n *yaml.Node, format string, args ...any) error {
+	return &Error{Line: n.Line, Cause: fmt.Sprintf(format, args...)}
+}
+
+// inFile adds the file's name to an error of errorAt.
+func inFile(name string, err error) error {
+	var placed *Error
+	if errors.As(err, &placed) {
+		placed.File = name
+	}
+	return err
+}
