@@ -1,0 +1,67 @@
+// Crdshift migrates Kubernetes custom resources from one schema to the next.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+var commands []func() *cobra.Command
+
+// register adds a subcommand. Each command's file calls it from init.
+func register(newCommand func() *cobra.Command) { commands = append(commands, newCommand) }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks the command to clean up; a second ends it at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr))
+}
+
+// run is the whole program. args starts with the program's name.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand(args[0])
+	root.SetArgs(args[1:])
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	return exitStatus(root.ExecuteContext(ctx), stderr)
+}
+
+func newRootCommand(program string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "crdshift",
+		Short: "Schema migrations for Kubernetes custom resources",
+		Long: `Schema migrations for Kubernetes custom resources.
+
+One Migration file drives the conversion webhook, the upgrade of a cluster's
+stored objects, and the rewrite of the manifests in Git.
+
+Exit status: 0 done, or nothing found; 1 findings, a refusal, or an unfinished
+migration; 2 could not start.`,
+		Example: `  crdshift diff old-crds/ crds/ --scaffold > migration.yaml
+  crdshift test -m migration.yaml --old-crd old-crds/ --crd crds/
+  crdshift migrate -m migration.yaml --crd crds/
+  crdshift convert -m migration.yaml -i manifests/`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl crdshift"}
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	for _, newCommand := range commands {
+		root.AddCommand(newCommand())
+	}
+	return root
+}
