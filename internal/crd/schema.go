@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // Schema is one version of a CRD. It is safe for concurrent use.
@@ -30,8 +31,9 @@ type Schema struct {
 	scale      *apiextensionsv1.CustomResourceSubresourceScale
 	structural *structuralschema.Structural
 
-	validator func() (validation.SchemaValidator, error)
-	rules     func() *cel.Validator
+	// openAPI and rules are built on first use.
+	openAPI func() (*spec.Schema, error)
+	rules   func() *cel.Validator
 }
 
 // NewSchema returns the schema of one version of c.
@@ -49,9 +51,9 @@ func NewSchema(c *apiextensionsv1.CustomResourceDefinition, version string) (*Sc
 		namespaced: c.Spec.Scope != apiextensionsv1.ClusterScoped,
 		keepsAll:   c.Spec.PreserveUnknownFields,
 		structural: structural,
-		validator: sync.OnceValues(func() (validation.SchemaValidator, error) {
-			validator, _, err := validation.NewSchemaValidator(props)
-			return validator, err
+		openAPI: sync.OnceValues(func() (*spec.Schema, error) {
+			_, openAPI, err := validation.NewSchemaValidator(props)
+			return openAPI, err
 		}),
 		rules: sync.OnceValue(func() *cel.Validator {
 			return cel.NewValidator(structural, true, celconfig.PerCallLimit)

@@ -15,6 +15,8 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
 // Validate returns what the API server would hold against creating obj, with
@@ -24,7 +26,7 @@ import (
 //
 // The server's own strategy type is not used because it links etcd's client.
 func (s *Schema) Validate(obj map[string]any) field.ErrorList {
-	validator, err := s.validator()
+	validator, err := s.validatorAt(nil)
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
 	}
@@ -44,6 +46,24 @@ func (s *Schema) Validate(obj map[string]any) field.ErrorList {
 	// The libraries walk maps, so their order changes from run to run.
 	slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
 	return errs
+}
+
+// validatorAt returns the OpenAPI validator for a path at which At finds a node.
+func (s *Schema) validatorAt(p objpath.Path) (validation.SchemaValidator, error) {
+	node, err := s.openAPI()
+	if err != nil {
+		return nil, err
+	}
+	for _, segment := range p {
+		if property, ok := node.Properties[segment.Name]; ok && segment.Kind == objpath.Field {
+			node = &property
+		} else if node.Items != nil {
+			node = node.Items.Schema
+		} else {
+			node = node.AdditionalProperties.Schema
+		}
+	}
+	return validation.NewSchemaValidatorFromOpenAPI(node), nil
 }
 
 // blocksRules reports whether the API server skips CEL rules after err, since

@@ -1,0 +1,117 @@
+package crd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/json"
+
+	"github.com/crdshift/crdshift/internal/input"
+)
+
+// Load reads the CRDs in files and directories, in the order given. A path
+// that holds no CRD is an error.
+func Load(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	var all []input.Document
+	for _, path := range paths {
+		docs, err := input.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(all)
+		for _, doc := range docs {
+			if isCRD(doc) {
+				all = append(all, doc)
+			}
+		}
+		if len(all) == before {
+			return nil, fmt.Errorf("%s: holds no CustomResourceDefinition", path)
+		}
+	}
+	return FromDocuments(all)
+}
+
+// FromDocuments decodes the CRDs among docs, with the API server's defaults
+// applied, and skips every other document. A CRD may repeat only with the
+// same spec.
+func FromDocuments(docs []input.Document) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	type sighting struct {
+		doc input.Document
+		crd *apiextensionsv1.CustomResourceDefinition
+	}
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	seen := map[string]sighting{}
+	for _, doc := range docs {
+		if !isCRD(doc) {
+			continue
+		}
+		c, err := decode(doc)
+		if err != nil {
+			return nil, err
+		}
+		first, repeated := seen[c.Name]
+		if !repeated {
+			seen[c.Name] = sighting{doc, c}
+			crds = append(crds, c)
+		} else if !equality.Semantic.DeepEqual(first.crd.Spec, c.Spec) {
+			return nil, fmt.Errorf("%s:%d: CRD %s differs from the one at %s:%d; give only one of them",
+				doc.File, doc.Line, c.Name, first.doc.File, first.doc.Line)
+		}
+	}
+	return crds, nil
+}
+
+func isCRD(doc input.Document) bool {
+	return doc.Kind == "CustomResourceDefinition" && strings.HasPrefix(doc.APIVersion, apiextensionsv1.GroupName+"/")
+}
+
+func decode(doc input.Document) (*apiextensionsv1.CustomResourceDefinition, error) {
+	if want := apiextensionsv1.SchemeGroupVersion.String(); doc.APIVersion != want {
+		return nil, fmt.Errorf("%s:%d: this CRD is %s, which Kubernetes no longer serves; convert it to %s",
+			doc.File, doc.Line, doc.APIVersion, want)
+	}
+	data, err := doc.JSON()
+	if err != nil {
+		return nil, err
+	}
+	c := &apiextensionsv1.CustomResourceDefinition{}
+	if err := json.UnmarshalCaseSensitivePreserveInts(data, c); err != nil {
+		return nil, fmt.Errorf("%s:%d: not a valid CRD: %w", doc.File, doc.Line, err)
+	}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(c)
+	if err := checkComplete(c); err != nil {
+		return nil, fmt.Errorf("%s:%d: CRD %q is incomplete: %w", doc.File, doc.Line, c.Name, err)
+	}
+	return c, nil
+}
+
+// checkComplete refuses what the rest of crdshift cannot work with, such as a
+// kustomize patch that lies beside the CRD it applies to.
+func checkComplete(c *apiextensionsv1.CustomResourceDefinition) error {
+	switch {
+	case c.Name == "":
+		return errors.New("it has no metadata.name")
+	case c.Spec.Group == "" || c.Spec.Names.Kind == "" || c.Spec.Names.Plural == "":
+		return errors.New("it needs spec.group, spec.names.kind and spec.names.plural (if it is a kustomize patch, give the built CRD)")
+	}
+	stored := 0
+	for i := range c.Spec.Versions {
+		v := &c.Spec.Versions[i]
+		if v.Storage {
+			stored++
+		}
+		if Version(c, v.Name) != v {
+			return fmt.Errorf("it lists version %q twice", v.Name)
+		}
+		if !c.Spec.PreserveUnknownFields && (v.Schema == nil || v.Schema.OpenAPIV3Schema == nil) {
+			return fmt.Errorf("version %q has no schema.openAPIV3Schema", v.Name)
+		}
+	}
+	if stored != 1 {
+		return fmt.Errorf("exactly one of spec.versions needs storage: true, and %d have it", stored)
+	}
+	return nil
+}
