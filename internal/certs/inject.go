@@ -1,0 +1,156 @@
+package certs
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/crdshift/crdshift/internal/crd"
+)
+
+var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// inject adds the pairs' CAs to every CRD that calls this webhook, and reports
+// whether one lacked any. It takes out only expired CAs, so a replica that is
+// behind, or another webhook that is being replaced, stays trusted.
+func (k *Keeper) inject(ctx context.Context, pairs []*Pair) (injected bool, _ error) {
+	names, err := k.crdNames(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, name := range names {
+		live, err := k.crds.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return false, fmt.Errorf("reading CRD %s: %w", name, err)
+		}
+		if !k.calledBy(live) {
+			continue
+		}
+		// What does not parse is a placeholder.
+		bundle, _ := certutil.ParseCertsPEM(live.Spec.Conversion.Webhook.ClientConfig.CABundle)
+		had := len(bundle)
+		for _, p := range pairs {
+			if !slices.ContainsFunc(bundle, p.ca.Equal) {
+				bundle = append(bundle, p.ca)
+			}
+		}
+		// Each change to a CRD ends its watches, so expiry alone is no reason for one.
+		if len(bundle) == had {
+			continue
+		}
+		bundle = slices.DeleteFunc(bundle, func(ca *x509.Certificate) bool { return k.now().After(ca.NotAfter) })
+		if err := k.setBundle(ctx, live, bundle); err != nil {
+			return false, fmt.Errorf("injecting the CA into CRD %s: %w", name, err)
+		}
+		k.Log.Info("Injected the CA", "crd", name)
+		injected = true
+	}
+	return injected, nil
+}
+
+func (k *Keeper) setBundle(ctx context.Context, live *apiextensionsv1.CustomResourceDefinition, bundle []*x509.Certificate) error {
+	text, err := certutil.EncodeCertificates(bundle...)
+	if err != nil {
+		return err
+	}
+	patch, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{"resourceVersion": live.ResourceVersion},
+		"spec":     map[string]any{"conversion": map[string]any{"webhook": map[string]any{"clientConfig": map[string]any{"caBundle": text}}}},
+	})
+	if err != nil {
+		return err
+	}
+	_, err = k.crds.Patch(ctx, live.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
+	return err
+}
+
+func (k *Keeper) calledBy(c *apiextensionsv1.CustomResourceDefinition) bool {
+	conversion := c.Spec.Conversion
+	if !slices.Contains(k.Kinds, crd.GroupKind(c)) || conversion == nil || conversion.Webhook == nil || conversion.Webhook.ClientConfig == nil {
+		return false
+	}
+	client := conversion.Webhook.ClientConfig
+	if client.URL != nil {
+		target, err := url.Parse(*client.URL)
+		return err == nil && target.Host == k.Address
+	}
+	return client.Service != nil && client.Service.Namespace == k.Service.Namespace && client.Service.Name == k.Service.Name
+}
+
+func (k *Keeper) crdNames(ctx context.Context) ([]string, error) {
+	if len(k.CRDs) > 0 {
+		return k.CRDs, nil
+	}
+	all, err := k.metadata.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing CRDs, which is not needed with --crd: %w", err)
+	}
+	var names []string
+	for _, item := range all.Items {
+		if k.inGroups(item.Name) {
+			names = append(names, item.Name)
+		}
+	}
+	return names, nil
+}
+
+func (k *Keeper) inGroups(crdName string) bool {
+	_, group, _ := strings.Cut(crdName, ".")
+	return slices.ContainsFunc(k.Kinds, func(kind schema.GroupKind) bool { return kind.Group == group })
+}
+
+// selectors has one entry for each watch. RBAC can hold a watch to a name only
+// if it selects that one name.
+func (k *Keeper) selectors() []string {
+	if len(k.CRDs) == 0 {
+		return []string{""}
+	}
+	selectors := make([]string, len(k.CRDs))
+	for i, name := range k.CRDs {
+		selectors[i] = "metadata.name=" + name
+	}
+	return selectors
+}
+
+// watch signals each change to the spec of a CRD, so that one which has just
+// been pointed at the webhook does not wait for the next interval.
+func (k *Keeper) watch(ctx context.Context, selector string, changed chan<- struct{}) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		w, err := k.metadata.Watch(ctx, metav1.ListOptions{FieldSelector: selector, ResourceVersion: "0", TimeoutSeconds: new(int64(600))})
+		if err != nil {
+			if ctx.Err() == nil {
+				k.Log.Error(err, "Cannot watch CRDs", "selector", selector)
+			}
+			return
+		}
+		defer w.Stop()
+		generations := map[types.UID]int64{}
+		for event := range w.ResultChan() {
+			c, ok := event.Object.(*metav1.PartialObjectMetadata)
+			if !ok || !k.inGroups(c.Name) || generations[c.UID] == c.Generation {
+				continue
+			}
+			generations[c.UID] = c.Generation
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+	}, 5*time.Second)
+}
