@@ -87,6 +87,7 @@ func TestStreams(t *testing.T) {
 		"{\n\t\"a\": \"\\ud83d\\ude00\\/\"\n}\n{\"b\": [1.50, null]}": {`1 {"a":"😀/"}`, `4 {"b":[1.5,null]}`},
 		`{"a": 1, b: 2} # flow YAML`:                                  {`1 {"a":1,"b":2}`},
 		"%YAML 1.2\n---\na: 1\n\uFEFF---\n\uFEFFb: 1\n--- {c: 1}":     {`3 {"a":1}`, `5 {"b":1}`, `6 {"c":1}`},
+		"a: |\n  no line end":                                         {`1 {"a":"no line end\n"}`},
 		"- a list\n---\ntext\n---\nkind: List\nitems: []":             nil,
 	} {
 		got, err := parseAll("f", []byte(text))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -65,6 +66,10 @@ func parseText(text []byte) ([]*yaml.Node, *Error) {
 
 func parseYAML(text []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		// kubectl ends the last line too, which counts where it is in a block scalar.
+		text = append(slices.Clip(text), '\n')
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var doc yaml.Node
