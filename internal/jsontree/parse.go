@@ -43,6 +43,9 @@ func (s *Scanner) Value(levels int) (*Node, error) {
 	return n, nil
 }
 
+// Offset returns how many bytes have been read.
+func (s *Scanner) Offset() int { return s.pos }
+
 // Peek returns the type that the next value has if it is valid.
 func (s *Scanner) Peek() Kind {
 	if s.pos = skipSpace(s.data, s.pos); s.pos == len(s.data) {

@@ -81,3 +81,9 @@ func ReadRun(annotations map[string]string) (*Run, error) {
 	}
 	return &run, nil
 }
+
+// LeaseName is the name of the Lease that shows the holder of a CRD's lock to be alive.
+func LeaseName(crd string) string {
+	const prefix, limit = "crdshift-", 253
+	return prefix + crd[max(0, len(prefix)+len(crd)-limit):]
+}

@@ -1,0 +1,138 @@
+// Package access says which permissions a migration needs, and asks the API server
+// whether someone has them.
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/marks"
+)
+
+// Needs describes a run of migrate.
+type Needs struct {
+	CRDs       []*apiextensionsv1.CustomResourceDefinition
+	Migrations *engine.Set // may be nil
+	// Namespace holds the locks and, unless BackupDir is set, the backups.
+	Namespace string
+	BackupDir bool
+	Stop      []marks.Workload
+	// Owned is what --owned-resource names for --fix-owner-references.
+	Owned          []schema.GroupResource
+	BypassWebhooks bool
+	// Rollback is true if the run may have to undo itself.
+	Rollback bool
+}
+
+// Rule is a permission in one namespace, or with none, in the whole cluster.
+type Rule struct {
+	Namespace string
+	rbacv1.PolicyRule
+}
+
+func rule(namespace, group, resource string, names []string, verbs ...string) Rule {
+	return Rule{namespace, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: names, Verbs: verbs}}
+}
+
+// Rules returns the least that lets the run do its work. It fails if an emit step
+// computes its object's kind, and then still returns all the other rules.
+func Rules(n Needs) ([]Rule, error) {
+	var names, leases []string
+	for _, c := range n.CRDs {
+		names, leases = append(names, c.Name), append(leases, marks.LeaseName(c.Name))
+	}
+	undo := func(verbs ...string) []string {
+		if n.Rollback {
+			return append(verbs, "delete")
+		}
+		return verbs
+	}
+	rules := []Rule{
+		// A missing CRD is created by server-side apply, the one way that names can restrict.
+		rule("", apiextensionsv1.GroupName, "customresourcedefinitions", names, undo("get", "update", "create", "patch")...),
+		rule("", apiextensionsv1.GroupName, "customresourcedefinitions/status", names, "update"),
+	}
+	for _, c := range n.CRDs {
+		rules = append(rules,
+			rule("", c.Spec.Group, c.Spec.Names.Plural, nil, "get", "list", "watch", "update"),
+			rule("", c.Spec.Group, c.Spec.Names.Plural+"/status", nil, "update"))
+	}
+	emitted, err := emittedResources(n)
+	for _, r := range emitted {
+		rules = append(rules, rule("", r.Group, r.Resource, nil, undo("get", "create", "update")...))
+	}
+	for _, r := range n.Owned {
+		rules = append(rules, rule("", r.Group, r.Resource, nil, "get", "list", "patch"))
+	}
+	if n.BypassWebhooks {
+		for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
+			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, nil, "get", "list", "update"))
+		}
+	}
+	rules = append(rules,
+		rule(n.Namespace, "coordination.k8s.io", "leases", nil, "create"),
+		rule(n.Namespace, "coordination.k8s.io", "leases", leases, "get", "update", "delete"))
+	if !n.BackupDir {
+		rules = append(rules, rule(n.Namespace, "", "secrets", nil, "get", "list", "create", "delete"))
+	}
+	for _, w := range n.Stop {
+		rules = append(rules,
+			rule(w.Namespace, "apps", w.Resource, []string{w.Name}, "get"),
+			rule(w.Namespace, "apps", w.Resource+"/scale", []string{w.Name}, "get", "update"),
+			rule(w.Namespace, "", "pods", nil, "list"),
+			rule(w.Namespace, "", "services", nil, "get"))
+	}
+	return rules, err
+}
+
+func emittedResources(n Needs) (resources []schema.GroupResource, err error) {
+	visit := func(e engine.Effect) bool {
+		if e.Action == "emit" && len(e.Emitted) == 0 {
+			err = fmt.Errorf("%s: emit computes its object's apiVersion or kind, so the permission to create it is not known: write both as plain strings", e.Position)
+		}
+		for _, gvk := range e.Emitted {
+			guess, _ := meta.UnsafeGuessKindToResource(gvk)
+			resource := guess.GroupResource()
+			if c := crd.Find(n.CRDs, gvk.GroupKind()); c != nil {
+				resource.Resource = c.Spec.Names.Plural
+			}
+			if !slices.Contains(resources, resource) {
+				resources = append(resources, resource)
+			}
+		}
+		return !e.Recursive
+	}
+	for _, kind := range n.Migrations.Kinds() {
+		for _, m := range kind.Migrations {
+			m.Walk(false, visit)
+			m.Walk(true, visit)
+		}
+	}
+	return resources, err
+}
+
+// ParseWorkload reads the argument of --stop: [NAMESPACE/]deployment/NAME, or the
+// same with statefulset.
+func ParseWorkload(text, namespace string) (marks.Workload, error) {
+	parts := strings.Split(text, "/")
+	if len(parts) == 3 {
+		namespace, parts = parts[0], parts[1:]
+	}
+	if len(parts) == 2 && parts[1] != "" && namespace != "" {
+		switch strings.TrimSuffix(strings.ToLower(parts[0]), ".apps") {
+		case "deployment", "deployments", "deploy":
+			return marks.Workload{Namespace: namespace, Resource: "deployments", Name: parts[1]}, nil
+		case "statefulset", "statefulsets", "sts":
+			return marks.Workload{Namespace: namespace, Resource: "statefulsets", Name: parts[1]}, nil
+		}
+	}
+	return marks.Workload{}, fmt.Errorf("--stop %q: write deployment/NAME or statefulset/NAME, with NAMESPACE/ in front if it is not that of -n", text)
+}

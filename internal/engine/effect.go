@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/api/v1alpha1"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// Effect describes a step as it would run, without an object. Its paths start at
+// the root. A set step has one Effect for each of its paths.
+type Effect struct {
+	// Action is the name of the step that would do this going forward: going back,
+	// a remove is an add, and a wrap an unwrap. Every block is "steps".
+	Action   string
+	Position Position
+	// At is where the step runs. Path is its field, which for move and copy is
+	// the source, and for a step with no field is At.
+	At, Path objpath.Path
+	// To is the destination of move and copy.
+	To         objpath.Path
+	OnConflict v1alpha1.Conflict
+	// Reads holds the paths that its CEL, when included, names below self and object.
+	Reads []objpath.Path
+	// Conditional is true if the step, or a block around it, has a when.
+	Conditional bool
+	// Recursive is true for a block that is used inside itself, and for what it holds.
+	Recursive bool
+	// Value is the literal of default.
+	Value *jsontree.Node
+	// Table is that of map, by the old value's text. Do not change it.
+	Table map[string]*jsontree.Node
+	// CastFrom and CastTo are the types of cast.
+	CastFrom, CastTo v1alpha1.Type
+	// KeyField and ValueField are those of mapToList and listToMap.
+	KeyField, ValueField string
+	// Emitted holds the kinds that the CEL of emit spells out. It is empty where they are computed.
+	Emitted []schema.GroupVersionKind
+	// Text is the message of require or todo, or the name of a function or block.
+	Text string
+
+	expression *expression
+	self       objpath.Path // of expression, below At
+	invalid    error
+}
+
+// Writes returns the paths whose values the step may change.
+func (e Effect) Writes() []objpath.Path {
+	switch e.Action {
+	case "move":
+		return []objpath.Path{e.Path, e.To}
+	case "copy":
+		return []objpath.Path{e.To}
+	case "add", "require", "emit", "todo", "steps":
+		return nil
+	}
+	return []objpath.Path{e.Path}
+}
+
+// maxReentries is how often Walk follows blocks into themselves.
+const maxReentries = 4
+
+// Walk calls visit for each step in the order in which they run. It goes into a
+// block only if visit returns true for it.
+func (m *Migration) Walk(backward bool, visit func(Effect) bool) {
+	w := walker{backward: backward, visit: visit}
+	w.block(runBlock{m.steps, backward}, Effect{})
+}
+
+type walker struct {
+	backward  bool
+	visit     func(Effect) bool
+	open      []*block
+	reentries int
+}
+
+func (w walker) block(b runBlock, outer Effect) {
+	w.open = append(slices.Clip(w.open), b.block)
+	for i := range b.steps {
+		s := b.nth(i)
+		a := s.pick(w.backward, b.inverting)
+		if a == nil {
+			continue
+		}
+		inner, isBlock := a.(runBlock)
+		next := w
+		if isBlock && slices.Contains(w.open, inner.block) {
+			next.reentries++
+		}
+		for _, e := range a.effects() {
+			e.Position, e.At = s.position, outer.At.Join(s.at...)
+			e.Conditional, e.Recursive = outer.Conditional || s.when != nil, next.reentries > 0
+			e.Path = e.At.Join(e.Path...)
+			if e.Action == "move" || e.Action == "copy" {
+				e.To = e.At.Join(e.To...)
+			}
+			e.Reads = append(s.when.paths(e.At), e.expression.paths(e.At.Join(e.self...))...)
+			if w.visit(e) && isBlock && next.reentries <= maxReentries {
+				next.block(inner, e)
+			}
+		}
+	}
+}
+
+// maxSteps bounds a Migration once each use is replaced by its block.
+const maxSteps = 50_000
+
+// check finds the mistakes that show only once blocks are in their places.
+func (m *Migration) check() (err error) {
+	for _, backward := range []bool{false, true} {
+		count := 0
+		m.Walk(backward, func(e Effect) bool {
+			switch count++; {
+			case err != nil:
+			case count > maxSteps:
+				err = m.Position.errorf("the Migration has more than %d steps once its blocks are expanded", maxSteps)
+			case e.invalid != nil:
+				err = e.Position.errorf("%w", e.invalid)
+			default:
+				err = e.checkWrites()
+			}
+			return err == nil && !e.Recursive
+		})
+	}
+	return err
+}
+
+func (e Effect) checkWrites() error {
+	for _, path := range e.Writes() {
+		// A function at the root is checked each time that it has run.
+		if !writable(path) && (e.Action != "call" || len(path) > 0) {
+			return e.Position.errorf("%s cannot be written: a step leaves apiVersion, kind and the stash alone, and of metadata writes only labels and annotations", path)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// Position is a place in a Migration file.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+func (p Position) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+}
+
+// StepError says that a step could not apply to an object.
+type StepError struct {
+	// Object is the object's kind, namespace and name.
+	Object   string
+	Position Position
+	Action   string
+	Path     objpath.Path
+	// Err may quote the object where it comes from CEL or from a Go function.
+	Err error
+}
+
+func (e *StepError) Error() string { return e.Object + ": " + e.Cause() }
+
+// Cause is the message without the object's name.
+func (e *StepError) Cause() string {
+	if len(e.Path) == 0 {
+		return fmt.Sprintf("%v (%s at %s)", e.Err, e.Action, e.Position)
+	}
+	return fmt.Sprintf("%s: %v (%s at %s)", e.Path, e.Err, e.Action, e.Position)
+}
+
+func (e *StepError) Unwrap() error { return e.Err }
+
+// Describe names an object as messages do: Kind namespace/name.
+func Describe(object *jsontree.Node) string {
+	name := object.Get("metadata", "name").Text()
+	if name == "" {
+		name = "(no name)"
+	}
+	if namespace := object.Get("metadata", "namespace").Text(); namespace != "" {
+		name = namespace + "/" + name
+	}
+	return object.Get("kind").Text() + " " + name
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+// Set is all the loaded Migrations. It is safe for concurrent use.
+type Set struct {
+	kinds  []*Kind
+	digest string
+}
+
+// Kinds returns the kinds that have Migrations, in the order read.
+func (s *Set) Kinds() []*Kind {
+	if s == nil {
+		return nil
+	}
+	return s.kinds
+}
+
+// Kind returns the Migrations of one kind, or nil. s may be nil.
+func (s *Set) Kind(gk schema.GroupKind) *Kind {
+	for _, k := range s.Kinds() {
+		if k.GroupKind == gk {
+			return k
+		}
+	}
+	return nil
+}
+
+// Digest changes when any Migration does, comments and layout aside.
+func (s *Set) Digest() string { return s.digest }
+
+// Kind is the Migrations of one kind of object.
+type Kind struct {
+	GroupKind schema.GroupKind
+	// Migrations are in the order read.
+	Migrations []*Migration
+
+	routes map[[2]string][]Hop
+}
+
+// Hop is a Migration and the direction in which it runs.
+type Hop struct {
+	*Migration
+	Backward bool
+}
+
+// Source is the version that the hop starts from.
+func (h Hop) Source() string { return h.reverse().Target() }
+
+// Target is the version that the hop leads to.
+func (h Hop) Target() string {
+	if h.Backward {
+		return h.From
+	}
+	return h.To
+}
+
+func (h Hop) reverse() Hop { return Hop{h.Migration, !h.Backward} }
+
+func (s *Set) add(m *Migration) error {
+	k := s.Kind(m.GroupKind)
+	if k == nil {
+		k = &Kind{GroupKind: m.GroupKind}
+		s.kinds = append(s.kinds, k)
+	}
+	// With two ways between versions, an object's shape would depend on the way taken.
+	if other := k.routesFrom(m.From)[m.To]; len(other) > 0 {
+		return m.Position.errorf("%s and %s of %s are already linked, by way of the Migration at %s: keep one chain, which runs both ways", m.From, m.To, m.GroupKind.Kind, other[0].Position)
+	}
+	k.Migrations = append(k.Migrations, m)
+	return nil
+}
+
+func (k *Kind) routesFrom(start string) map[string][]Hop {
+	routes := map[string][]Hop{start: nil}
+	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
+		for _, m := range k.Migrations {
+			for _, h := range []Hop{{m, false}, {m, true}} {
+				if _, known := routes[h.Target()]; h.Source() == queue[0] && !known {
+					routes[h.Target()] = append(slices.Clip(routes[queue[0]]), h)
+					queue = append(queue, h.Target())
+				}
+			}
+		}
+	}
+	return routes
+}
+
+func (k *Kind) findRoutes() {
+	k.routes = map[[2]string][]Hop{}
+	for _, from := range k.Versions() {
+		for to, hops := range k.routesFrom(from) {
+			k.routes[[2]string{from, to}] = hops
+		}
+	}
+}
+
+// Route returns the Migrations across versions that lead from one to another.
+func (k *Kind) Route(from, to string) ([]Hop, error) {
+	hops, ok := k.routes[[2]string{from, to}]
+	if !ok && from != to {
+		return nil, fmt.Errorf("no Migration of %s leads from %s to %s", k.GroupKind.Kind, from, to)
+	}
+	return hops, nil
+}
+
+// Plan returns all that Migrate runs: the route, and on reaching each version the
+// Migrations within it.
+func (k *Kind) Plan(from, to string) ([]Hop, error) {
+	route, err := k.Route(from, to)
+	plan := k.within(nil, from)
+	for _, h := range route {
+		plan = k.within(append(plan, h), h.Target())
+	}
+	return plan, err
+}
+
+func (k *Kind) within(plan []Hop, version string) []Hop {
+	for _, m := range k.Migrations {
+		if m.Within() && m.From == version {
+			plan = append(plan, Hop{Migration: m})
+		}
+	}
+	return plan
+}
+
+// Versions returns the versions that the Migrations name, each before those that
+// it leads to, and otherwise in Kubernetes' order from least to most stable.
+func (k *Kind) Versions() []string {
+	rank := map[string]int{}
+	for range k.Migrations {
+		for _, m := range k.Migrations {
+			rank[m.From] = max(rank[m.From], 0)
+			if !m.Within() {
+				rank[m.To] = max(rank[m.To], rank[m.From]+1)
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(rank), func(a, b string) int {
+		if rank[a] != rank[b] {
+			return rank[a] - rank[b]
+		}
+		return version.CompareKubeAwareVersionStrings(a, b)
+	})
+}
+
+// Latest returns the last version of the chain.
+func (k *Kind) Latest() string {
+	versions := k.Versions()
+	return versions[len(versions)-1]
+}

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/crdshift/crdshift/api/v1alpha1"
+	"github.com/crdshift/crdshift/internal/input"
+)
+
+// LoadOptions holds what Migration files cannot.
+type LoadOptions struct {
+	// Funcs are the functions that call steps name.
+	Funcs map[string]Call
+	// AllowTodo loads a scaffold with open decisions. Its todo steps do nothing.
+	AllowTodo bool
+}
+
+// ErrNoMigration is Load's error for documents among which there is no Migration.
+var ErrNoMigration = errors.New("no Migration found: a Migration has apiVersion " + v1alpha1.APIVersion + " and kind " + v1alpha1.Kind)
+
+// Migration is one compiled document.
+type Migration struct {
+	Name      string
+	Position  Position
+	GroupKind schema.GroupKind
+	From, To  string
+
+	steps *block
+}
+
+// Within reports whether m changes one version in place.
+func (m *Migration) Within() bool { return m.From == m.To }
+
+// IsMigration reports whether a document is meant as a Migration, rightly written or not.
+func IsMigration(doc input.Document) bool {
+	return strings.HasPrefix(doc.APIVersion, "crdshift.dev") ||
+		doc.Kind == v1alpha1.Kind && (doc.APIVersion == "" || strings.Contains(doc.APIVersion, "crdshift"))
+}
+
+// Load checks and compiles the Migrations among docs, and skips the rest.
+func Load(docs []input.Document, options LoadOptions) (*Set, error) {
+	var compilers []*compiler
+	shared := map[string][]*compiler{}
+	digest := sha256.New()
+	for _, doc := range docs {
+		if !IsMigration(doc) {
+			continue
+		}
+		c, err := readMigration(doc)
+		if err != nil {
+			return nil, err
+		}
+		c.options, c.shared = options, shared
+		for name := range c.blocks {
+			shared[name] = append(shared[name], c)
+		}
+		text, err := doc.JSON()
+		if err != nil {
+			return nil, err
+		}
+		digest.Write(text)
+		compilers = append(compilers, c)
+	}
+	if len(compilers) == 0 {
+		return nil, ErrNoMigration
+	}
+	for _, c := range compilers {
+		if err := c.compileAll(); err != nil {
+			return nil, err
+		}
+	}
+	set := &Set{digest: fmt.Sprintf("%x", digest.Sum(nil)[:8])}
+	for _, c := range compilers {
+		if err := errors.Join(c.migration.check(), set.add(c.migration)); err != nil {
+			return nil, err
+		}
+	}
+	for _, kind := range set.kinds {
+		kind.findRoutes()
+	}
+	return set, nil
+}
+
+func readMigration(doc input.Document) (*compiler, error) {
+	c := &compiler{source: source{file: doc.File, steps: map[*v1alpha1.Step]*yaml.Node{}}, blocks: map[string]*block{}}
+	root := input.Resolve(doc.Node)
+	if doc.APIVersion != v1alpha1.APIVersion || doc.Kind != v1alpha1.Kind {
+		return nil, c.at(root).errorf("this crdshift reads apiVersion %s with kind %s, not %q with %q", v1alpha1.APIVersion, v1alpha1.Kind, doc.APIVersion, doc.Kind)
+	}
+	if err := c.checkSyntax(root); err != nil {
+		return nil, err
+	}
+	var file v1alpha1.Migration
+	if err := c.decode(root, "a Migration", reflect.ValueOf(&file).Elem()); err != nil {
+		return nil, err
+	}
+	c.spec = file.Spec
+	for _, f := range []struct {
+		key, example string
+		problems     []string
+	}{
+		{"group", "example.com", validation.IsDNS1123Subdomain(c.spec.Group)},
+		{"kind", "Widget", validation.IsDNS1035Label(strings.ToLower(c.spec.Kind))},
+		{"from", "v1alpha1", validation.IsDNS1035Label(c.spec.From)},
+		{"to", "v1", validation.IsDNS1035Label(c.spec.To)},
+	} {
+		if n := child(child(root, "spec"), f.key); len(f.problems) > 0 {
+			return nil, c.at(n).errorf("spec.%s is %q, and has to be a name such as %s", f.key, n.Value, f.example)
+		}
+	}
+	c.migration = &Migration{
+		Name: file.Metadata.Name, Position: c.at(root), From: c.spec.From, To: c.spec.To,
+		GroupKind: schema.GroupKind{Group: c.spec.Group, Kind: c.spec.Kind}, steps: &block{},
+	}
+	for name := range c.spec.Blocks {
+		c.blocks[name] = &block{name: name}
+	}
+	return c, nil
+}
+
+func (c *compiler) compileAll() error {
+	for _, name := range slices.Sorted(maps.Keys(c.blocks)) {
+		if err := c.compileInto(c.blocks[name], c.spec.Blocks[name]); err != nil {
+			return err
+		}
+	}
+	return c.compileInto(c.migration.steps, c.spec.Steps)
+}

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// Options adjust Migrate.
+type Options struct {
+	// Stash keeps what the new version cannot hold in the stash, as the webhook does.
+	Stash bool
+	// Partial is for a configuration that someone applied, which holds only what
+	// they wrote: default, require, emit and CEL that reads an absent field are skipped.
+	Partial bool
+	// Schemas may be nil.
+	Schemas Schemas
+}
+
+// Migrate takes an object to a version, and runs the Migrations within each
+// version on its way. It restores what a stash in the object holds for those
+// versions. The Result points into object, which must not change.
+func (k *Kind) Migrate(object []byte, to string, options Options) (*Result, error) {
+	scanner := jsontree.NewScanner(object)
+	input, err := scanner.Value(jsontree.MaxDepth)
+	if err = errors.Join(err, scanner.End()); err != nil {
+		return nil, err
+	}
+	group, from, _ := strings.Cut(input.Get("apiVersion").Text(), "/")
+	if group != k.GroupKind.Group || input.Get("kind").Text() != k.GroupKind.Kind {
+		return nil, fmt.Errorf("%s: it is not a %s", Describe(input), k.GroupKind)
+	}
+	plan, err := k.Plan(from, to)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Describe(input), err)
+	}
+	c := conversion{stashing: options.Stash, schemas: options.Schemas, record: newRecord(input)}
+	if options.Partial {
+		c.mode = applied
+	}
+	output, err := c.along(plan, input.Clone())
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLabels(input, output); err != nil {
+		return nil, err
+	}
+	return &Result{
+		Object: output.Bytes(), Changed: !jsontree.Equal(input, output), Emitted: c.record.emitted,
+		input: input, output: output, record: c.record,
+	}, nil
+}
+
+// CheckIdempotent returns an error if migrating a Result again would change it.
+func (k *Kind) CheckIdempotent(first *Result) error {
+	const cure = "a Migration within one version has to leave its own result alone: guard the step with a when that holds only for the old shape"
+	_, version, _ := strings.Cut(first.output.Get("apiVersion").Text(), "/")
+	if len(k.within(nil, version)) == 0 {
+		return nil
+	}
+	second, err := k.Migrate(first.Object, version, Options{})
+	if failure, ok := errors.AsType[*StepError](err); ok {
+		return fmt.Errorf("not idempotent: a second run fails: %s; %s", failure.Cause(), cure)
+	}
+	if err != nil || !second.Changed {
+		return err
+	}
+	path, culprit := jsontree.Diff(second.input, second.output)[0].Path, ""
+	for _, h := range k.within(nil, version) {
+		h.Walk(false, func(e Effect) bool {
+			for _, written := range e.Writes() {
+				if culprit == "" && written.Overlaps(path) {
+					culprit = fmt.Sprintf(" (%s at %s)", e.Action, e.Position)
+				}
+			}
+			return culprit == ""
+		})
+	}
+	return fmt.Errorf("not idempotent: a second run changes %s%s; %s", path.Pattern(), culprit, cure)
+}
+
+// checkLabels refuses a label or annotation that a step made something other than text.
+func checkLabels(input, output *jsontree.Node) error {
+	for _, key := range []string{"labels", "annotations"} {
+		before := input.Get("metadata", key).Lookup()
+		for i, m := range output.Get("metadata", key).Members() {
+			if !m.Value.Is(jsontree.String) && !jsontree.Equal(m.Value, before.Get(m.Key, i)) {
+				return fmt.Errorf("%s: %s: the steps leave %s here, and it has to be a string: add a cast", Describe(input), objpath.Of("metadata", key, m.Key), m.Value.Kind())
+			}
+		}
+	}
+	return nil
+}

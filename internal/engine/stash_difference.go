@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// difference returns the entries that turn got into want, in an order that does
+// not depend on the order of keys.
+func difference(want, got *jsontree.Node, schemas Schemas, gvk schema.GroupVersionKind) []entry {
+	d := differ{schemas: schemas, gvk: gvk}
+	d.compare(want, got)
+	return d.entries
+}
+
+type differ struct {
+	schemas Schemas
+	gvk     schema.GroupVersionKind
+	path    []part
+	entries []entry
+}
+
+func (d *differ) below(p part, want, got *jsontree.Node) {
+	// Most conversions lose nothing, and Equal finds that out without allocating.
+	if !jsontree.Equal(want, got) {
+		d.path = append(d.path, p)
+		d.compare(want, got)
+		d.path = d.path[:len(d.path)-1]
+	}
+}
+
+func (d *differ) compare(want, got *jsontree.Node) {
+	switch {
+	case len(d.path) == 0 && jsontree.Equal(want, got):
+	case want.Is(jsontree.Object) && got.Is(jsontree.Object):
+		inWant, inGot := want.Lookup(), got.Lookup()
+		for i, m := range want.Sorted() {
+			d.below(part{field: m.Key}, m.Value, inGot.Get(m.Key, i))
+		}
+		for i, m := range got.Sorted() {
+			if inWant.Get(m.Key, i) == nil {
+				d.below(part{field: m.Key}, nil, m.Value)
+			}
+		}
+	case want.Is(jsontree.Array) && got.Is(jsontree.Array) && d.compareByKey(want, got):
+	case want.Is(jsontree.Array) && got.Is(jsontree.Array) && want.Len() == got.Len():
+		list := digest(got)
+		for i, m := range want.Members() {
+			d.below(part{index: i, list: list}, m.Value, got.Members()[i].Value)
+		}
+	default:
+		d.entries = append(d.entries, entry{path: slices.Clone(d.path), value: want, over: digest(got)})
+	}
+}
+
+// compareByKey returns false if the elements have no keys to be told apart by.
+func (d *differ) compareByKey(want, got *jsontree.Node) bool {
+	names := []string{"name"}
+	if d.schemas != nil {
+		if keys := d.schemas.ListKeys(d.gvk, pattern(d.path)); len(keys) > 0 {
+			names = keys
+		}
+	}
+	inWant, wantUnique := positions(want, names)
+	inGot, gotUnique := positions(got, names)
+	if !wantUnique || !gotUnique {
+		return false
+	}
+	var previous *jsontree.Node
+	keys, last, inOrder := make([]*jsontree.Node, want.Len()), -1, true
+	for i, m := range want.Members() {
+		keys[i] = keyOf(m.Value, names)
+		if j, ok := inGot[keyID(keys[i])]; ok {
+			inOrder, last = inOrder && j > last, j
+			d.below(part{key: keys[i]}, m.Value, got.Members()[j].Value)
+		} else {
+			d.below(part{key: keys[i]}, m.Value, nil)
+			d.entries[len(d.entries)-1].after = previous
+		}
+		previous = keys[i]
+	}
+	for _, m := range got.Members() {
+		key := keyOf(m.Value, names)
+		if _, ok := inWant[keyID(key)]; !ok {
+			d.below(part{key: key}, nil, m.Value)
+		}
+	}
+	if !inOrder {
+		d.entries = append(d.entries, entry{path: slices.Clone(d.path), order: jsontree.NewArray(keys...)})
+	}
+	return true
+}
+
+// pattern returns a stash path as a Migration would write it.
+func pattern(parts []part) objpath.Path {
+	path := make(objpath.Path, len(parts))
+	for i, p := range parts {
+		if path[i] = objpath.Key(p.field); !p.isField() {
+			path[i] = objpath.Segment{Kind: objpath.Every}
+		}
+	}
+	return path
+}

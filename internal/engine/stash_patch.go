@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+)
+
+// patcher applies entries to one tree. It finds all their places before it
+// changes any, since a change alters the digests and keys that others go by.
+type patcher struct {
+	root    *jsontree.Node
+	digests map[*jsontree.Node]string
+	indexes map[listIndex]map[string]int
+}
+
+type listIndex struct {
+	list  *jsontree.Node
+	names string
+}
+
+// patch returns a copy of plain with the entries applied, and those that fitted.
+func patch(plain *jsontree.Node, entries []entry) (*jsontree.Node, []entry) {
+	p := patcher{root: plain.Clone()}
+	var (
+		fitted []entry
+		edits  []func()
+	)
+	var try func(e entry)
+	try = func(e entry) {
+		edit, held := p.prepare(e)
+		switch {
+		case edit != nil:
+			fitted, edits = append(fitted, e), append(edits, edit)
+		case e.over == "" && e.value.Is(jsontree.Object) && held.Is(jsontree.Object):
+			// An edit has made the object that was stashed whole. Its fields may still fit.
+			for _, m := range e.value.Members() {
+				try(entry{path: append(slices.Clip(e.path), part{field: m.Key}), value: m.Value})
+			}
+		}
+	}
+	for _, e := range entries {
+		try(e)
+	}
+	for _, edit := range edits {
+		edit()
+	}
+	return p.root, fitted
+}
+
+// prepare returns the edit for an entry, or else the value that is in its way.
+func (p *patcher) prepare(e entry) (func(), *jsontree.Node) {
+	var parent *jsontree.Node
+	held := p.root
+	for i, part := range e.path {
+		parent, held = held, p.find(held, part)
+		if held != nil {
+			continue
+		}
+		rest := e.path[i:]
+		switch {
+		case e.over != "" || e.value == nil:
+		case parent.Is(jsontree.Object) && !pattern(rest).HasEvery():
+			// put fails only if another entry has put a scalar in the way.
+			return func() { _ = put(parent, pattern(rest), e.value.Clone()) }, nil
+		case parent.Is(jsontree.Array) && len(rest) == 1 && part.key != nil:
+			return func() { insertElement(parent, e) }, nil
+		}
+		return nil, nil
+	}
+	switch {
+	case e.order != nil && held.Is(jsontree.Array):
+		return func() { reorder(held, e.order) }, nil
+	case e.order != nil || p.digest(held) != e.over:
+		return nil, held
+	case e.value == nil:
+		return func() { held.Tag = gone; dropGone(parent) }, nil
+	}
+	return func() { replace(held, e.value.Clone()) }, nil
+}
+
+func (p *patcher) find(n *jsontree.Node, part part) *jsontree.Node {
+	index, ok := part.index, false
+	switch {
+	case part.isField():
+		return n.Get(part.field)
+	case !n.Is(jsontree.Array):
+	case part.key == nil:
+		ok = index < n.Len() && p.digest(n) == part.list
+	default:
+		index, ok = p.positions(n, keyNames(part.key))[keyID(part.key)]
+	}
+	if !ok || index < 0 {
+		return nil
+	}
+	return n.Members()[index].Value
+}
+
+func (p *patcher) digest(n *jsontree.Node) string {
+	if !n.Is(jsontree.Array) {
+		return digest(n)
+	}
+	if p.digests == nil {
+		p.digests = map[*jsontree.Node]string{}
+	}
+	if p.digests[n] == "" {
+		p.digests[n] = digest(n)
+	}
+	return p.digests[n]
+}
+
+func (p *patcher) positions(list *jsontree.Node, names []string) map[string]int {
+	if p.indexes == nil {
+		p.indexes = map[listIndex]map[string]int{}
+	}
+	key := listIndex{list, strings.Join(names, "\x00")}
+	if p.indexes[key] == nil {
+		p.indexes[key], _ = positions(list, names)
+	}
+	return p.indexes[key]
+}
+
+// insertElement puts an element first, or after the one that it followed, or if
+// that one is gone, last.
+func insertElement(list *jsontree.Node, e entry) {
+	at := 0
+	if e.after != nil {
+		at = list.Len()
+		for i, m := range list.Members() {
+			differs := func(field jsontree.Member) bool { return !jsontree.Equal(m.Value.Get(field.Key), field.Value) }
+			if !slices.ContainsFunc(e.after.Members(), differs) {
+				at = i + 1
+				break
+			}
+		}
+	}
+	list.SetMembers(slices.Insert(list.Members(), at, jsontree.Member{Value: e.value.Clone()}))
+}
+
+// reorder sorts a list as order says. Elements that it does not name come last.
+func reorder(list, order *jsontree.Node) {
+	names := keyNames(order.Members()[0].Value)
+	wanted, _ := positions(order, names)
+	rank := make(map[*jsontree.Node]int, list.Len())
+	for _, m := range list.Members() {
+		rank[m.Value] = order.Len()
+		if key := keyOf(m.Value, names); key != nil {
+			if i, ok := wanted[keyID(key)]; ok {
+				rank[m.Value] = i
+			}
+		}
+	}
+	slices.SortStableFunc(list.Members(), func(a, b jsontree.Member) int { return rank[a.Value] - rank[b.Value] })
+}

@@ -1,0 +1,25 @@
+package engine
+
+import (
+	"github.com/crdshift/crdshift/api/v1alpha1"
+	"github.com/crdshift/crdshift/internal/jsontree"
+)
+
+type copyValue struct{ transfer }
+
+func compileCopy(a argument, written *v1alpha1.Transfer) (action, action, error) {
+	t, err := compileTransfer(a, written)
+	return copyValue{t}, nil, err
+}
+
+func (s copyValue) apply(r *run, self *jsontree.Node) error {
+	value := self.Find(s.from)
+	if value == nil {
+		return nil
+	}
+	return s.deliver(r, self, value.Clone(), self.Find(s.to))
+}
+
+func (s copyValue) effects() []Effect {
+	return []Effect{{Action: "copy", Path: s.from, To: s.to, OnConflict: s.onConflict}}
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/crdshift/crdshift/api/v1alpha1"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+type entries struct {
+	path       objpath.Path
+	key, value string
+}
+
+type (
+	mapToList struct{ entries }
+	listToMap struct{ entries }
+)
+
+func compileMapToList(a argument, written *v1alpha1.Entries) (action, action, error) {
+	if written.Key == written.Value {
+		return nil, nil, a.errorf("key and value name the same field")
+	}
+	path, err := a.field("path").path()
+	e := entries{path, written.Key, written.Value}
+	return mapToList{e}, listToMap{e}, err
+}
+
+func (s mapToList) apply(r *run, self *jsontree.Node) error {
+	return r.each(self, s.path, func(n *jsontree.Node) error {
+		if n.Is(jsontree.Array) || n.Is(jsontree.Null) {
+			return nil
+		}
+		if !n.Is(jsontree.Object) {
+			return fmt.Errorf("is %s, not a map", n.Kind())
+		}
+		elements := make([]*jsontree.Node, n.Len())
+		for i, m := range n.Sorted() {
+			key := jsontree.Member{Key: s.key, Value: jsontree.NewString(m.Key)}
+			key.Value.Tag = m.Value.Tag
+			switch own := m.Value.Get(s.key); {
+			case s.value != "":
+				elements[i] = jsontree.NewObject(key, jsontree.Member{Key: s.value, Value: m.Value})
+				elements[i].Tag = m.Value.Tag
+			case !m.Value.Is(jsontree.Object):
+				return r.fail(objpath.Of(m.Key), fmt.Errorf("is %s, which the key cannot join: give the step a value", m.Value.Kind()))
+			case own == nil:
+				m.Value.SetMembers(slices.Insert(m.Value.Members(), 0, key))
+				elements[i] = m.Value
+			case jsontree.Equal(own, key.Value):
+				elements[i] = m.Value
+			default:
+				return r.fail(objpath.Of(m.Key, s.key), errors.New("differs from the entry's key, which would replace it"))
+			}
+		}
+		replace(n, jsontree.NewArray(elements...))
+		return nil
+	})
+}
+
+func (s mapToList) effects() []Effect {
+	return []Effect{{Action: "mapToList", Path: s.path, KeyField: s.key, ValueField: s.value}}
+}
+
+func (s listToMap) apply(r *run, self *jsontree.Node) error {
+	return r.each(self, s.path, func(n *jsontree.Node) error {
+		if n.Is(jsontree.Object) || n.Is(jsontree.Null) {
+			return nil
+		}
+		if !n.Is(jsontree.Array) {
+			return fmt.Errorf("is %s, not a list", n.Kind())
+		}
+		members, seen := make([]jsontree.Member, 0, n.Len()), make(map[string]int, n.Len())
+		for i, m := range n.Members() {
+			key, value := m.Value.Delete(s.key), m.Value
+			if s.value != "" {
+				value = m.Value.Get(s.value)
+			}
+			earlier, repeated := seen[key.Text()]
+			fail := func(format string, args ...any) error {
+				return r.fail(objpath.Path{objpath.At(i)}, fmt.Errorf(format, args...))
+			}
+			switch {
+			case key == nil || key.IsContainer() || key.Is(jsontree.Null):
+				return fail("has no %s to be its key", s.key)
+			case repeated:
+				return fail("has the same %s as element %d", s.key, earlier)
+			case value == nil && r.stashing:
+				continue // Server-side apply sends such elements, and the stash keeps them.
+			case value == nil:
+				return fail("has no %s: put a default step before this one", s.value)
+			case s.value != "" && m.Value.Len() > 1 && !r.stashing:
+				return fail("has fields besides %s and %s, which the map would lose: remove them first", s.key, s.value)
+			}
+			seen[key.Text()] = i
+			r.record.absorb(key)
+			members = append(members, jsontree.Member{Key: key.Text(), Value: value})
+		}
+		replace(n, jsontree.NewObject(members...))
+		return nil
+	})
+}
+
+func (s listToMap) effects() []Effect {
+	return []Effect{{Action: "listToMap", Path: s.path, KeyField: s.key, ValueField: s.value}}
+}

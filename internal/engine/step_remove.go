@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+type remove struct{ path objpath.Path }
+
+// add does nothing. It is there to be seen by the checks of coverage.
+type add struct{ path objpath.Path }
+
+func compileRemove(a argument) (action, action, error) {
+	path, err := a.path()
+	return remove{path}, add{path}, err
+}
+
+func (s remove) apply(r *run, self *jsontree.Node) error {
+	return r.each(self, s.path, func(n *jsontree.Node) error {
+		n.Tag = gone
+		return nil
+	})
+}
+
+func (s remove) effects() []Effect { return []Effect{{Action: "remove", Path: s.path}} }
+
+func (add) apply(*run, *jsontree.Node) error { return nil }
+
+func (s add) effects() []Effect { return []Effect{{Action: "add", Path: s.path}} }

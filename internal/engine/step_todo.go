@@ -1,0 +1,16 @@
+package engine
+
+import "github.com/crdshift/crdshift/internal/jsontree"
+
+type todo string
+
+func compileTodo(a argument, text string) (action, action, error) {
+	if !a.options.AllowTodo {
+		return nil, nil, a.errorf("a decision is still open: %s; replace this todo with the steps that settle it", text)
+	}
+	return todo(text), todo(text), nil
+}
+
+func (todo) apply(*run, *jsontree.Node) error { return nil }
+
+func (s todo) effects() []Effect { return []Effect{{Action: "todo", Text: string(s)}} }

@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// Both let a value pass that has the new shape already, which makes them idempotent.
+type (
+	wrap   struct{ path objpath.Path }
+	unwrap struct{ path objpath.Path }
+)
+
+func compileWrap(a argument) (action, action, error) {
+	path, err := a.path()
+	return wrap{path}, unwrap{path}, err
+}
+
+func (s wrap) apply(r *run, self *jsontree.Node) error {
+	return r.each(self, s.path, func(n *jsontree.Node) error {
+		if !n.Is(jsontree.Array) && !n.Is(jsontree.Null) {
+			element := *n
+			replace(n, jsontree.NewArray(&element))
+		}
+		return nil
+	})
+}
+
+func (s wrap) effects() []Effect { return []Effect{{Action: "wrap", Path: s.path}} }
+
+func (s unwrap) apply(r *run, self *jsontree.Node) error {
+	return r.each(self, s.path, func(n *jsontree.Node) error {
+		switch {
+		case !n.Is(jsontree.Array):
+		case n.Len() == 0:
+			n.Tag = gone
+		default:
+			*n = *n.Members()[0].Value
+		}
+		return nil
+	})
+}
+
+func (s unwrap) effects() []Effect { return []Effect{{Action: "unwrap", Path: s.path}} }
