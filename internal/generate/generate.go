@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -81,11 +79,6 @@ func (g *Generator) build(b *builder, n int, path objpath.Path, value any) map[s
 	}
 	obj["metadata"] = meta
 	return obj
-}
-
-// Value returns the n-th value of a seed for one node of a schema. It is not validated.
-func Value(node *structuralschema.Structural, seed uint64, n int) any {
-	return newBuilder(newSource(seed, n)).value(place{schema: node, inside: 1})
 }
 
 // A builder holds the random choices of one object.

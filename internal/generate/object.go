@@ -7,6 +7,7 @@ import (
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
 
@@ -19,7 +20,7 @@ func (b *builder) object(p place) map[string]any {
 	if s == nil {
 		s = &structuralschema.Structural{Extensions: structuralschema.Extensions{XPreserveUnknownFields: true}}
 	}
-	limits := limitsOf(s)
+	limits := crd.Limits(s)
 	required, excluded := b.chooseBranch(limits)
 	resource := p.root || s.XEmbeddedResource
 
@@ -59,7 +60,7 @@ func (b *builder) object(p place) map[string]any {
 	if s.XEmbeddedResource && !p.root {
 		obj["apiVersion"], obj["kind"], obj["metadata"] = "v1", "ConfigMap", map[string]any{"name": "embedded"}
 		for _, name := range []string{"apiVersion", "kind"} {
-			if property, ok := s.Properties[name]; ok && len(limitsOf(&property).Enum) > 0 {
+			if property, ok := s.Properties[name]; ok && len(crd.Limits(&property).Enum) > 0 {
 				obj[name] = b.value(p.child(&property, nil))
 			}
 		}

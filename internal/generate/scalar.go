@@ -9,6 +9,8 @@ import (
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
+
+	"github.com/crdshift/crdshift/internal/crd"
 )
 
 // plainStrings are few, so that two fields often hold the same one.
@@ -48,7 +50,7 @@ var formatted = map[string][]string{
 func (b *builder) scalar(p place, kind string, limits structuralschema.ValueValidation) any {
 	for _, branches := range [][]structuralschema.NestedValueValidation{limits.AnyOf, limits.OneOf} {
 		if len(branches) > 0 {
-			adopt(&limits, pick(b, branches).ValueValidation)
+			crd.AdoptLimits(&limits, pick(b, branches).ValueValidation)
 		}
 	}
 	if p.sample != nil && b.chance(b.fidelity) && fits(p.sample, kind, limits) {

@@ -1,12 +1,10 @@
 package generate
 
 import (
-	"cmp"
-	"slices"
-
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
 
@@ -59,7 +57,7 @@ func (b *builder) value(p place) any {
 	if p.schema != nil && p.schema.Nullable && p.want == nil && b.chance(0.05) {
 		return nil
 	}
-	limits := limitsOf(p.schema)
+	limits := crd.Limits(p.schema)
 	kind := b.kind(p)
 	if len(limits.Enum) > 0 && (kind == "object" || kind == "array") {
 		return runtime.DeepCopyJSONValue(pick(b, limits.Enum).Object)
@@ -111,31 +109,6 @@ func kindOf(v any) string {
 		return "boolean"
 	}
 	return "string"
-}
-
-// limitsOf returns a node's constraints, with those under allOf folded in.
-func limitsOf(s *structuralschema.Structural) structuralschema.ValueValidation {
-	if s == nil || s.ValueValidation == nil {
-		return structuralschema.ValueValidation{}
-	}
-	limits := *s.ValueValidation
-	for _, nested := range limits.AllOf {
-		adopt(&limits, nested.ValueValidation)
-	}
-	return limits
-}
-
-// adopt fills the constraints that limits lacks from more. Where both have one, validation decides.
-func adopt(limits *structuralschema.ValueValidation, more structuralschema.ValueValidation) {
-	if len(limits.Enum) == 0 {
-		limits.Enum = more.Enum
-	}
-	limits.Required = slices.Concat(limits.Required, more.Required)
-	limits.Pattern = cmp.Or(limits.Pattern, more.Pattern)
-	limits.Format = cmp.Or(limits.Format, more.Format)
-	limits.Minimum, limits.Maximum = cmp.Or(limits.Minimum, more.Minimum), cmp.Or(limits.Maximum, more.Maximum)
-	limits.MinLength, limits.MaxLength = cmp.Or(limits.MinLength, more.MinLength), cmp.Or(limits.MaxLength, more.MaxLength)
-	limits.MinItems, limits.MaxItems = cmp.Or(limits.MinItems, more.MinItems), cmp.Or(limits.MaxItems, more.MaxItems)
 }
 
 // clamp brings a size within optional bounds.
