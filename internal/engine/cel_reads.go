@@ -38,6 +38,27 @@ func findReads(root ast.Expr) []read {
 	return reads
 }
 
+// literals returns the strings and integers in e, which may be nil, but for the names of fields.
+func (e *expression) literals() []any {
+	if e == nil {
+		return nil
+	}
+	var literals []any
+	names := map[int64]bool{}
+	ast.PreOrderVisit(e.tree, ast.NewExprVisitor(func(e ast.Expr) {
+		if operand, _ := selection(e); operand != nil && e.Kind() == ast.CallKind {
+			names[e.AsCall().Args()[1].ID()] = true
+		}
+		switch e.AsLiteral().(type) {
+		case types.String, types.Int:
+			if !names[e.ID()] {
+				literals = append(literals, e.AsLiteral().Value())
+			}
+		}
+	}))
+	return literals
+}
+
 // selection returns the parts of e if it selects a field by a fixed name.
 func selection(e ast.Expr) (operand ast.Expr, name string) {
 	if e.Kind() == ast.SelectKind {

@@ -42,10 +42,14 @@ type Effect struct {
 	// Text is the message of require or todo, or the name of a function or block.
 	Text string
 
+	when       *expression
 	expression *expression
 	self       objpath.Path // of expression, below At
 	invalid    error
 }
+
+// Literals returns the strings and integers that the step's CEL spells out, when included.
+func (e Effect) Literals() []any { return append(e.when.literals(), e.expression.literals()...) }
 
 // Writes returns the paths whose values the step may change.
 func (e Effect) Writes() []objpath.Path {
@@ -98,6 +102,7 @@ func (w walker) block(b runBlock, outer Effect) {
 				e.To = e.At.Join(e.To...)
 			}
 			e.Reads = append(s.when.paths(e.At), e.expression.paths(e.At.Join(e.self...))...)
+			e.when = s.when
 			if w.visit(e) && isBlock && next.reentries <= maxReentries {
 				next.block(inner, e)
 			}

@@ -19,6 +19,9 @@ var plainStrings = []string{"a", "a", "b", "b", "c", "alpha", "beta", "some-name
 // awkwardStrings catch steps that split, join or parse text.
 var awkwardStrings = []string{"", "", "0", "true", "two words", "a.b/c", "Ünï \"q\"\n<x>"}
 
+// structuredStrings have the forms that fields most often hold with no pattern to say so.
+var structuredStrings = []string{"*/5 * * * *", "0 3 1 6 2", "1.2.3", "example.com:8080", "repo/image:v1", "a=b,c=d", "10Gi", "30s", "50%", "https://example.com/a"}
+
 var formatted = map[string][]string{
 	"bsonobjectid": {"507f1f77bcf86cd799439011"},
 	"byte":         {"YQ==", "aGVsbG8="},
@@ -73,6 +76,11 @@ func (b *builder) scalar(p place, kind string, limits structuralschema.ValueVali
 	if p.hints != nil && len(b.words) > 0 && b.chance(0.15) {
 		if word := pick(b, b.words); fits(word, kind, limits) {
 			return word
+		}
+	}
+	if p.hints != nil && b.chance(0.15) {
+		if s := pick(b, structuredStrings); fits(s, kind, limits) {
+			return s
 		}
 	}
 	return b.text(limits)

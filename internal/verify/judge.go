@@ -1,0 +1,144 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// A verdict is what one object, valid under the source's schema, showed.
+type verdict struct {
+	used      bool
+	roundTrip bool
+	refusal   *engine.StepError
+	faults    []Finding
+	stashOnly []objpath.Path
+}
+
+func (v *verdict) fail(code, key, cause, cure string) {
+	v.faults = append(v.faults, Finding{Severity: Error, Code: code, key: key, Cause: cause, Cure: cure})
+}
+
+func (v *verdict) warn(code, key, cause, cure string) {
+	v.faults = append(v.faults, Finding{Severity: Warning, Code: code, key: key, Cause: cause, Cure: cure})
+}
+
+// judge converts obj, which it does not change, and checks all that has to hold.
+func (t *trial) judge(obj map[string]any) (v verdict) {
+	if t.newShape {
+		return t.judgeNewShape(obj)
+	}
+	input := toTree(obj).Bytes()
+	result, err := t.kind.Migrate(input, t.to(), engine.Options{Schemas: t.schemas})
+	if _, refused := errors.AsType[engine.Refusal](err); refused {
+		v.refusal, _ = errors.AsType[*engine.StepError](err)
+		if t.served {
+			t.checkServedRefusal(&v, input)
+		}
+		return v
+	}
+	if v.used = true; err != nil {
+		key, cause := describe(err)
+		v.fail("StepFailed", key, cause, "make the step cope, guard it with when, or refuse such objects with a require before it")
+		return v
+	}
+	output := parse(result.Object)
+	stored := output.Map()
+	t.target.Prune(stored)
+	for _, path := range prunedData(output, stored) {
+		from := path
+		if origins, derived := result.Origin(path); len(origins) == 1 && !derived {
+			from = origins[0]
+		}
+		v.faults = append(v.faults, prunedFault(general(t.source, from), general(t.target, path)))
+	}
+	t.target.Default(stored)
+	for _, err := range t.target.Validate(stored) {
+		v.faults = append(v.faults, t.invalidFault(err))
+	}
+	for _, emitted := range result.Emitted {
+		t.checkEmitted(&v, parse(emitted))
+	}
+	t.checkIdempotent(&v, result)
+	if t.served && len(v.faults) == 0 {
+		t.checkRoundTrip(&v, input)
+	}
+	return v
+}
+
+var indexes = regexp.MustCompile(`\[\d+\]`)
+
+// describe returns an error without its object's name, and a key that is the same for one fault on any object.
+func describe(err error) (key, cause string) {
+	if failure, ok := errors.AsType[*engine.StepError](err); ok {
+		return failure.Position.String(), failure.Cause()
+	}
+	return "other", err.Error()
+}
+
+func prunedFault(from, to objpath.Path) Finding {
+	f := Finding{
+		Severity: Error, Code: "Pruned", key: to.String(),
+		Cause: fmt.Sprintf("%s is not in the target schema, and no step accounts for it: the API server would drop it", to),
+		Cure:  fmt.Sprintf("move it, or give it up with `remove: %s` (`add:` for a field that only the newer version has)", to),
+	}
+	if !slices.Equal(from, to) {
+		f.Cause = fmt.Sprintf("the steps take %s to %s, which is not in the target schema: the API server would drop it", from, to)
+	}
+	return f
+}
+
+func enumFault(path string, value any, detail string) Finding {
+	return Finding{
+		Severity: Error, Code: "EnumValue", key: fmt.Sprint(path, " ", value),
+		Cause: fmt.Sprintf("%s: the value %#v has nowhere to go: it %s", path, value, detail),
+		Cure:  "map it to a value that the target has, remove the field when it has this value, or refuse it with require",
+	}
+}
+
+func (t *trial) invalidFault(err *field.Error) Finding {
+	path := indexes.ReplaceAllString(err.Field, "[*]")
+	declared := func(gap coverage.Gap) bool {
+		return gap.Kind == coverage.EnumValue && fmt.Sprint(gap.Value) == fmt.Sprint(err.BadValue)
+	}
+	if err.Type == field.ErrorTypeNotSupported && slices.ContainsFunc(t.gaps, declared) {
+		return enumFault(path, err.BadValue, "is not among the "+err.Detail)
+	}
+	cure := "convert the value, or refuse such objects with a require step"
+	if err.Type == field.ErrorTypeRequired {
+		cure = "fill the field with default or move, or refuse such objects with a require step"
+	}
+	return Finding{Severity: Error, Code: "Invalid", key: path + " " + string(err.Type), Cause: fmt.Sprintf("the result is not valid under the target schema: %.300s", err), Cure: cure}
+}
+
+// checkEmitted checks an emitted object's name, and all of it if its CRD was given.
+func (t *trial) checkEmitted(v *verdict, emitted *jsontree.Node) {
+	const code, cure = "InvalidEmit", "correct the emit step"
+	gvk := schema.FromAPIVersionAndKind(emitted.Get("apiVersion").Text(), emitted.Get("kind").Text())
+	s := t.schemas.Get(gvk)
+	if s == nil {
+		return
+	}
+	if problems := validation.IsDNS1123Subdomain(emitted.Get("metadata", "name").Text()); len(problems) > 0 {
+		v.fail(code, gvk.Kind+" name", fmt.Sprintf("the emitted %s has a bad name: %s", engine.Describe(emitted), problems[0]), cure)
+	}
+	obj := emitted.Map()
+	s.Prune(obj)
+	for _, path := range prunedData(emitted, obj) {
+		v.fail(code, gvk.Kind+" "+general(s, path).String(), fmt.Sprintf("the emitted %s has %s, which its schema does not", gvk.Kind, path), cure)
+	}
+	s.Default(obj)
+	for _, err := range s.Validate(obj) {
+		v.fail(code, gvk.Kind+" "+indexes.ReplaceAllString(err.Field, "[*]"), fmt.Sprintf("the emitted %s is not valid: %.300s", gvk.Kind, err), cure)
+	}
+}

@@ -1,0 +1,135 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// parse reads JSON that the engine or this package wrote.
+func parse(data []byte) *jsontree.Node {
+	n, err := jsontree.Parse(data)
+	if err != nil {
+		panic(err)
+	}
+	return n
+}
+
+// toTree takes a value that was decoded from JSON, or generated as if it were.
+func toTree(value any) *jsontree.Node {
+	n, err := jsontree.FromAny(value)
+	if err != nil {
+		panic(err)
+	}
+	return n
+}
+
+// isValid reports whether the API server would store all of obj.
+func isValid(s *crd.Schema, obj map[string]any) bool {
+	obj = runtime.DeepCopyJSON(obj)
+	if len(s.Prune(obj)) > 0 {
+		return false
+	}
+	s.Default(obj)
+	return len(s.Validate(obj)) == 0
+}
+
+// prunedData returns the paths at which pruning took more than nulls and empty collections from an object.
+func prunedData(before *jsontree.Node, after map[string]any) []objpath.Path {
+	var paths []objpath.Path
+	for _, change := range jsontree.Diff(before, toTree(after)) {
+		if change.New == nil && hasData(change.Old) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
+}
+
+func hasData(n *jsontree.Node) bool {
+	if n.IsContainer() {
+		return slices.ContainsFunc(n.Members(), func(m jsontree.Member) bool { return hasData(m.Value) })
+	}
+	return n != nil && !n.Is(jsontree.Null)
+}
+
+// general returns a path in an object with [*] for its list indexes and for the keys of the schema's maps.
+func general(s *crd.Schema, path objpath.Path) objpath.Path {
+	out, node := path.Pattern(), s.Structural()
+	for i, segment := range path {
+		if node == nil {
+			break
+		}
+		if _, declared := node.Properties[segment.Name]; !declared && node.AdditionalProperties != nil {
+			out[i] = objpath.Segment{Kind: objpath.Every}
+		}
+		node = crd.Child(node, segment)
+	}
+	return out
+}
+
+// pathSet holds paths, none of them below another.
+type pathSet []objpath.Path
+
+func (s *pathSet) add(path objpath.Path) {
+	if !slices.ContainsFunc(*s, path.Under) {
+		*s = append(slices.DeleteFunc(*s, func(other objpath.Path) bool { return other.Under(path) }), path)
+	}
+}
+
+func (s pathSet) sorted() []string {
+	texts := make([]string, len(s))
+	for i, path := range s {
+		texts[i] = path.String()
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+// toYAML writes documents with their keys in order, so that kubectl reads the same values back.
+func toYAML(docs ...*jsontree.Node) string {
+	var b strings.Builder
+	encoder := yaml.NewEncoder(&b)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	for _, doc := range docs {
+		// Neither the nodes nor a Builder can make it fail.
+		_ = encoder.Encode(yamlNode(doc))
+	}
+	return b.String()
+}
+
+func yamlNode(n *jsontree.Node) *yaml.Node {
+	switch {
+	case n.Is(jsontree.String):
+		return yamlString(n.Text())
+	case !n.IsContainer():
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text()}
+	}
+	out := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, m := range n.Members() {
+		if n.Is(jsontree.Object) {
+			out.Content = append(out.Content, yamlString(m.Key))
+		}
+		out.Content = append(out.Content, yamlNode(m.Value))
+	}
+	if n.Is(jsontree.Object) {
+		out.Kind = yaml.MappingNode
+	}
+	return out
+}
+
+func yamlString(text string) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	// The encoder knows YAML 1.2, in which on and y are text; and it misplaces a block that starts with white space.
+	if input.Plain(text) != text || text == "<<" || strings.TrimLeft(text, " \t\n") != text {
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	return n
+}

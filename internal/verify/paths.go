@@ -1,0 +1,75 @@
+package verify
+
+import (
+	"fmt"
+
+	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/engine"
+)
+
+// unknownPaths reports the paths of steps that lead nowhere in any stage. A
+// shared block may name a field that only some of the places using it have.
+func (p *plan) unknownPaths() []Finding {
+	type site struct {
+		position engine.Position
+		written  string
+	}
+	var unknown []coverage.Mention
+	known := map[site]bool{}
+	for _, s := range p.stages {
+		if s.newShape {
+			continue
+		}
+		for _, m := range s.steps.Mentions(s.source, s.target) {
+			if m.Known {
+				known[site{m.Position, m.Written}] = true
+			} else {
+				unknown = append(unknown, m)
+			}
+		}
+	}
+	historic := p.historicSteps()
+	var findings []Finding
+	for _, m := range unknown {
+		if known[site{m.Position, m.Written}] {
+			continue
+		}
+		f := Finding{
+			Severity: Error, Code: "UnknownPath", Subject: m.Position.String(), key: fmt.Sprint(m.Position, m.Written),
+			Cause: fmt.Sprintf("neither schema has %s", m.Path), Cure: "correct the path, or drop the step",
+		}
+		if historic[m.Position] {
+			f.Severity, f.Cure = Warning, "correct the path, unless it is that of a release whose CRD was not given"
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// historicSteps returns the steps that may be about a schema that was not given:
+// those of a Migration within a version that a later one follows, and those that
+// lead to or from a version with no schema.
+func (p *plan) historicSteps() map[engine.Position]bool {
+	historic := map[engine.Position]bool{}
+	for _, kind := range p.set.Kinds() {
+		last := map[string]*engine.Migration{}
+		for _, m := range kind.Migrations {
+			if m.Within() {
+				last[m.From] = m
+			}
+		}
+		for _, m := range kind.Migrations {
+			unseen := p.schema(kind, m.From) == nil || p.schema(kind, m.To) == nil
+			if m.Within() {
+				unseen = last[m.From] != m || p.old.Get(kind.GroupKind.WithVersion(m.From)) == nil
+			}
+			if !unseen {
+				continue
+			}
+			for _, e := range coverage.Of([]engine.Hop{{Migration: m}, {Migration: m, Backward: true}}) {
+				historic[e.Position] = true
+			}
+		}
+	}
+	return historic
+}

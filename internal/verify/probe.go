@@ -1,0 +1,54 @@
+package verify
+
+import (
+	"fmt"
+
+	"github.com/crdshift/crdshift/internal/coverage"
+)
+
+// A gap is probed until probesWanted objects have been used, or a require that
+// reads its field has refused probesRefused, or probeTries have been made.
+const (
+	probesWanted  = 4
+	probesRefused = 10
+	probeTries    = 40
+)
+
+// probe aims objects at a gap between the schemas, since only an object can tell
+// what CEL makes of it. If no such object can be used, the schemas decide.
+func (t *trial) probe(gap coverage.Gap) {
+	guarded := t.steps.Guards(gap.From)
+	if gap.Kind == coverage.Smaller {
+		if !guarded {
+			t.add(Finding{
+				Severity: Warning, Code: "Smaller", key: gap.To.String(),
+				Cause: fmt.Sprintf("%s may hold fewer entries under the target schema, and generated objects are too small to reach the limit", gap.To),
+				Cure:  "state the limit in a require step; `crdshift plan` finds the objects that are past it",
+			})
+		}
+		return
+	}
+	used, refused := 0, 0
+	for n := 0; n < probeTries && used < probesWanted && (used > 0 || !guarded || refused < probesRefused); n++ {
+		// Counted from past the other objects, which these would otherwise resemble.
+		obj, valid := t.generator.With(t.seed, t.wanted*triesPerObject+n, gap.Witness, gap.Value)
+		if !valid {
+			continue
+		}
+		if t.try(obj, true).used {
+			used++
+		} else {
+			refused++
+		}
+	}
+	if used > 0 || !gap.Certain || guarded && refused > 0 {
+		return
+	}
+	f := prunedFault(gap.From, gap.To)
+	if gap.Kind == coverage.EnumValue {
+		f = enumFault(gap.To.String(), gap.Value, "is not in the target's enum")
+	}
+	if !t.seen[f.Code+f.key] {
+		t.add(f)
+	}
+}

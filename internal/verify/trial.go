@@ -1,0 +1,179 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/generate"
+)
+
+const (
+	// triesPerObject bounds the objects generated for each one that is wanted.
+	triesPerObject = 5
+	// maxShrunk bounds the findings of one stage that get an object, as shrinking is the slow part.
+	maxShrunk = 50
+)
+
+// A trial runs one stage on objects, and collects what it finds.
+type trial struct {
+	*stage
+	seed      uint64
+	wanted    int
+	gaps      []coverage.Gap
+	samples   []sample
+	generator *generate.Generator
+
+	tally     Conversion
+	findings  []Finding
+	seen      map[string]bool
+	stashOnly pathSet
+}
+
+func newTrial(s *stage, samples []sample, opts Options) *trial {
+	t := &trial{stage: s, seed: opts.Seed, wanted: opts.Objects, seen: map[string]bool{}}
+	t.tally = Conversion{Kind: s.kind.GroupKind.Kind, From: s.from(), To: s.to(), NewShape: s.newShape}
+	if !s.newShape {
+		t.gaps = s.steps.Gaps(s.source, s.target)
+	}
+	for _, candidate := range samples {
+		if candidate.gvk == s.source.GroupVersionKind() && isValid(s.source, candidate.object) {
+			t.samples = append(t.samples, candidate)
+		}
+	}
+	return t
+}
+
+func (t *trial) run(ctx context.Context) error {
+	opts := t.generatorOptions()
+	var used []map[string]any
+	for n := 0; t.tally.Used < t.wanted && n < t.wanted*triesPerObject; n++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// Where require refuses many objects, the next ones learn from those that got through.
+		if n%t.wanted == 0 {
+			opts.Samples, used = append(opts.Samples, used...), nil
+			t.generator = generate.New(t.source, opts)
+		}
+		if obj, valid := t.generator.Object(t.seed, n); t.try(obj, valid).used {
+			used = append(used, obj)
+		}
+	}
+	for _, gap := range t.gaps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		t.probe(gap)
+	}
+	for _, s := range t.samples {
+		obj := runtime.DeepCopyJSON(s.object)
+		t.source.Default(obj)
+		t.record(obj, t.judge(obj))
+	}
+	t.tryWithoutSpec()
+	t.checkShare()
+	t.tally.StashOnly = t.stashOnly.sorted()
+	return nil
+}
+
+// try counts and judges one generated object.
+func (t *trial) try(obj map[string]any, valid bool) verdict {
+	if t.tally.Generated++; !valid {
+		return verdict{}
+	}
+	t.tally.Valid++
+	v := t.judge(obj)
+	if v.refusal != nil {
+		t.tally.Refused++
+	}
+	if v.used {
+		t.tally.Used++
+	}
+	if v.roundTrip {
+		t.tally.RoundTrips++
+	}
+	for _, path := range v.stashOnly {
+		t.stashOnly.add(path)
+	}
+	t.record(obj, v)
+	return v
+}
+
+// record keeps each fault the first time that it shows, with the smallest object that shows it.
+func (t *trial) record(obj map[string]any, v verdict) {
+	for _, f := range v.faults {
+		if t.seen[f.Code+f.key] {
+			continue
+		}
+		t.seen[f.Code+f.key] = true
+		if len(t.findings) < maxShrunk {
+			f = t.shrink(obj, f)
+		}
+		t.add(f)
+	}
+}
+
+func (t *trial) shrink(obj map[string]any, f Finding) Finding {
+	_, hadSpec := obj["spec"]
+	small := generate.Shrink(obj, func(candidate map[string]any) bool {
+		if _, hasSpec := candidate["spec"]; hasSpec != hadSpec || !isValid(t.source, candidate) {
+			return false
+		}
+		faults := t.judge(candidate).faults
+		i := slices.IndexFunc(faults, func(other Finding) bool { return other.Code == f.Code && other.key == f.key })
+		if i >= 0 {
+			f = faults[i]
+		}
+		return i >= 0
+	})
+	f.Object = toTree(small)
+	return f
+}
+
+func (t *trial) add(f Finding) {
+	f.Subject = t.tally.title()
+	if f.key != "" {
+		f.key = t.tally.Kind + " " + t.to() + " " + f.key
+	}
+	t.findings = append(t.findings, f)
+}
+
+// tryWithoutSpec tries the object that schemas allow only by oversight. What goes wrong with it is a warning.
+func (t *trial) tryWithoutSpec() {
+	obj, _ := t.generator.Object(t.seed, 0)
+	if _, has := obj["spec"]; !has || t.newShape {
+		return
+	}
+	delete(obj, "spec")
+	delete(obj, "status")
+	if !isValid(t.source, obj) {
+		return
+	}
+	t.source.Default(obj)
+	for _, f := range t.judge(obj).faults {
+		if f.Severity == Error && !t.seen[f.Code+f.key] {
+			t.add(Finding{
+				Severity: Warning, Code: "NoSpec", Cause: "the schema allows an object with no spec, and it fails: " + f.Cause,
+				Cure: "refuse it with a clear message, by a first step `require: {rule: has(self.spec), message: ...}`",
+			})
+			return
+		}
+	}
+}
+
+// checkShare keeps a run that used few objects from looking like a proof.
+func (t *trial) checkShare() {
+	const cure = "add a golden file with an object that converts: generated objects then vary it"
+	cause := fmt.Sprintf("of %d generated objects, %d were valid and %d of those passed require", t.tally.Generated, t.tally.Valid, t.tally.Used)
+	switch {
+	case t.newShape:
+	case t.tally.Used == 0:
+		t.add(Finding{Severity: Error, Code: "NothingTested", Cause: cause, Cure: cure})
+	case t.tally.Used < t.wanted/5:
+		t.add(Finding{Severity: Warning, Code: "FewObjects", Cause: cause, Cure: cure})
+	}
+}

@@ -1,0 +1,107 @@
+// Package verify tests Migrations without a cluster: on golden files, on objects
+// generated from the CRDs' schemas, and against the schemas themselves. It is
+// behind both `crdshift test` and package conversiontest.
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/engine"
+)
+
+// The defaults of Options. The seed is fixed so that a build does not fail by chance.
+const (
+	DefaultSeed    = 1
+	DefaultObjects = 300
+)
+
+// Options say what to test with.
+type Options struct {
+	// CRDs are the new release's. Without them only golden files run.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// OldCRDs are the previous release's.
+	OldCRDs []*apiextensionsv1.CustomResourceDefinition
+	// GoldenDir holds golden files, at any depth. It may be empty.
+	GoldenDir string
+	// Update writes the golden files that differ or are missing.
+	Update bool
+	// Seed decides the generated objects. 0 means DefaultSeed.
+	Seed uint64
+	// Objects is how many to use for each conversion. 0 means DefaultObjects.
+	Objects int
+}
+
+// Run tests set. Faults of the Migrations are in the Report; an error means that the test could not run.
+func Run(ctx context.Context, set *engine.Set, opts Options) (*Report, error) {
+	switch {
+	case len(opts.CRDs) == 0 && len(opts.OldCRDs) > 0:
+		return nil, errors.New("old CRDs need the new ones to be compared with")
+	case len(opts.CRDs) == 0 && opts.GoldenDir == "":
+		return nil, errors.New("nothing to test with: give the new CRDs, a directory of golden files, or both")
+	case opts.Update && opts.GoldenDir == "":
+		return nil, errors.New("there is nothing to update without a directory of golden files")
+	case opts.Objects < 0:
+		return nil, errors.New("the number of objects cannot be negative")
+	}
+	opts.Seed, opts.Objects = cmp.Or(opts.Seed, DefaultSeed), cmp.Or(opts.Objects, DefaultObjects)
+	report := &Report{Seed: opts.Seed, Golden: []Golden{}, Conversions: []Conversion{}, Findings: todos(set)}
+
+	plan, err := newPlan(set, opts)
+	if err != nil {
+		return nil, err
+	}
+	report.Findings = append(report.Findings, plan.findings...)
+	report.Findings = append(report.Findings, plan.unknownPaths()...)
+
+	var samples []sample
+	if opts.GoldenDir != "" {
+		if samples, err = runGoldenFiles(report, set, opts); err != nil {
+			return nil, err
+		}
+	}
+
+	trials := make([]*trial, len(plan.stages))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, s := range plan.stages {
+		group.Go(func() error {
+			trials[i] = newTrial(s, samples, opts)
+			return trials[i].run(ctx)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, t := range trials {
+		report.Conversions = append(report.Conversions, t.tally)
+		report.Findings = append(report.Findings, t.findings...)
+	}
+	report.finish()
+	return report, nil
+}
+
+func todos(set *engine.Set) []Finding {
+	findings := []Finding{}
+	for _, kind := range set.Kinds() {
+		for _, m := range kind.Migrations {
+			for _, backward := range []bool{false, true} {
+				m.Walk(backward, func(e engine.Effect) bool {
+					if e.Action == "todo" {
+						findings = append(findings, Finding{
+							Severity: Error, Code: "Todo", Subject: e.Position.String(),
+							Cause: "a decision is still open: " + e.Text, Cure: "replace the todo with the steps that settle it",
+						})
+					}
+					return !e.Recursive
+				})
+			}
+		}
+	}
+	return findings
+}
