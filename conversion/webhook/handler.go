@@ -1,0 +1,138 @@
+package webhook
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"github.com/go-logr/logr"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/crdshift/crdshift/conversion"
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+)
+
+// Path is where SetupWithManager and `crdshift serve` mount the handler.
+const Path = "/convert"
+
+// Options configure a Handler. The zero value is ready for use.
+type Options struct {
+	// CRDs are the schemas of the converted kinds. With them the stash matches
+	// list elements by their list-map keys, and restores only valid values.
+	CRDs []*apiextensionsv1.CustomResourceDefinition
+	// MaxBodyBytes is the largest review that is accepted. The default is 2 GiB,
+	// which is etcd's default quota for a whole cluster.
+	MaxBodyBytes int64
+	// MaxInFlightBytes bounds the sum of the large reviews in memory; further
+	// ones wait, and one that is larger still runs alone. Reviews of up to 4 MiB
+	// have 64 MiB of their own, so that no write waits for a list. The default is 256 MiB.
+	MaxInFlightBytes int64
+	// Timeout bounds a review from its first byte to its last. The default is a
+	// minute, after which the API server has given up on its own request.
+	Timeout time.Duration
+	// Logger is controller-runtime's by default.
+	Logger logr.Logger
+}
+
+// Handler is a conversion webhook. It is safe for concurrent use.
+type Handler struct {
+	set     *engine.Set
+	schemas engine.Schemas
+	bodies  *bodies
+	timeout time.Duration
+	log     logr.Logger
+}
+
+// NewHandler returns the webhook for a Converter's Migrations across versions.
+// It fails if there are none, or if one has a step that a webhook cannot run.
+func NewHandler(converter *conversion.Converter, o Options) (*Handler, error) {
+	if converter == nil {
+		return nil, errors.New("the Converter is nil: get one from conversion.Load")
+	}
+	if o.MaxBodyBytes < 0 || o.MaxInFlightBytes < 0 || o.Timeout < 0 {
+		return nil, errors.New("a limit or the timeout is negative")
+	}
+	h := &Handler{
+		set:     (*engine.Set)(converter),
+		bodies:  newBodies(cmp.Or(o.MaxBodyBytes, 2<<30), cmp.Or(o.MaxInFlightBytes, 256<<20)),
+		timeout: cmp.Or(o.Timeout, time.Minute),
+		log:     o.Logger,
+	}
+	if h.log.IsZero() {
+		h.log = ctrllog.Log.WithName("crdshift")
+	}
+	if err := h.set.Servable(); err != nil {
+		return nil, err
+	}
+	if len(o.CRDs) > 0 {
+		schemas, err := crd.NewSchemas(o.CRDs)
+		if err != nil {
+			return nil, err
+		}
+		h.schemas = schemas
+	}
+	return h, nil
+}
+
+// SetupWithManager mounts h at Path on the webhook server of a
+// controller-runtime manager. Call it before setting up the admission webhooks
+// of a convertible type, which would otherwise take that path for their own conversion.
+func (h *Handler) SetupWithManager(manager interface{ GetWebhookServer() ctrlwebhook.Server }) {
+	manager.GetWebhookServer().Register(Path, h)
+}
+
+// refusal is a request that gets an HTTP error, as there is no review to answer.
+type refusal struct {
+	status int
+	reason string // a label of the failures metric
+	error
+}
+
+// ServeHTTP answers one ConversionReview.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
+	refused := h.serve(w, r, start.Add(h.timeout))
+	reviewSeconds.Observe(time.Since(start).Seconds())
+	if refused != nil {
+		failures.WithLabelValues(refused.reason).Inc()
+		h.log.Error(refused.error, "Refused a request", "status", refused.status, "client", r.RemoteAddr)
+		http.Error(w, refused.Error(), refused.status)
+	}
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, deadline time.Time) (refused *refusal) {
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return &refusal{http.StatusMethodNotAllowed, reasonMalformed, errors.New("a ConversionReview has to be sent by POST")}
+	}
+	// These fail only where w is not a connection, and then nothing can stall.
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(deadline)
+	_ = control.SetWriteDeadline(deadline.Add(replyGrace))
+
+	body := h.bodies.get()
+	defer body.release()
+	if refused := body.read(r, deadline); refused != nil {
+		return refused
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			// The value may quote an object.
+			refused = &refusal{http.StatusInternalServerError, reasonPanic, fmt.Errorf("the conversion panicked with a %T", cause)}
+			h.log.Error(refused.error, "Recovered from a panic", "stack", string(debug.Stack()))
+		}
+	}()
+	review := review{Handler: h, body: body, deadline: deadline}
+	if err := review.read(); err != nil {
+		return &refusal{http.StatusBadRequest, reasonMalformed, fmt.Errorf("not a ConversionReview: %w", err)}
+	}
+	review.record()
+	review.reply(w)
+	return nil
+}
