@@ -1,0 +1,170 @@
+// Package doctor finds out why an upgrade is stuck or will be. It talks only to
+// the API server, and changes nothing: its only writes are dry runs.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/crdshift/crdshift/internal/engine"
+)
+
+// requestTimeout is above the 30 s that an API server gives a webhook.
+const requestTimeout = 45 * time.Second
+
+// Options say what to examine.
+type Options struct {
+	// Names holds the checks to these CRDs. The default is those in Coming, or else all.
+	Names []string
+	// Coming are the CRDs that the release ships.
+	Coming []*apiextensionsv1.CustomResourceDefinition
+	// Migrations, if any, are applied to an object before Coming judges it.
+	Migrations *engine.Set
+	// ServiceAccount, if set, is the operator's, whose permissions are checked.
+	ServiceAccount types.NamespacedName
+	// StuckAfter is how long a deletion or a reconciliation may take.
+	StuckAfter time.Duration
+	// MaxObjects bounds the findings of one code on the objects of one CRD.
+	MaxObjects int
+
+	// For cures: the flags that select this cluster, and where Coming and
+	// Migrations were read from.
+	ClusterFlags, ComingPaths, MigrationPaths []string
+}
+
+// exam is one run.
+type exam struct {
+	Options
+	config   *rest.Config
+	kube     kubernetes.Interface
+	crds     apiextensionsclient.CustomResourceDefinitionInterface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+	now      time.Time
+	report   Report
+
+	hooks    []hook
+	backends map[types.NamespacedName]*backend
+	kinds    []*kind
+	// owners counts the owner references that were seen, by the type that they name.
+	owners map[schema.GroupVersionKind]*tally
+	stuck  []*stuckObject
+}
+
+func newExam(config *rest.Config, o Options) (*exam, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = requestTimeout
+	// doctor reads deprecated versions on purpose.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	kube, kubeErr := kubernetes.NewForConfig(config)
+	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
+	dyn, dynamicErr := dynamic.NewForConfig(config)
+	meta, metaErr := metadata.NewForConfig(config)
+	if err := errors.Join(kubeErr, extensionsErr, dynamicErr, metaErr); err != nil {
+		return nil, err
+	}
+	return &exam{
+		Options: o, config: config, kube: kube, crds: extensions.CustomResourceDefinitions(), dynamic: dyn, metadata: meta,
+		now:      time.Now(),
+		report:   Report{Findings: []Finding{}, Omitted: []Omission{}, Skipped: []Skip{}},
+		backends: map[types.NamespacedName]*backend{},
+		owners:   map[schema.GroupVersionKind]*tally{},
+	}, nil
+}
+
+// Run examines a cluster. An error means that it could not start; a check that
+// fails later is listed in the report as skipped.
+func Run(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
+	e, err := newExam(config, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.kube.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil && !denied(err) {
+		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
+	}
+	e.skip(e.loadHooks(ctx), WebhookUnreachable, WebhookDeadlock, UnfinishedMigration)
+	for _, name := range e.crdNames(ctx) {
+		if err := e.examineCRD(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	e.checkWebhooks(ctx)
+	e.checkExemptions()
+	e.checkPermissions(ctx)
+	e.checkOwnerReferences(ctx)
+	e.checkHelmReleases(ctx)
+	e.explainStuck(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	e.report.sort()
+	return &e.report, nil
+}
+
+func (e *exam) crdNames(ctx context.Context) []string {
+	names := slices.Clone(e.Names)
+	if len(names) == 0 {
+		for _, c := range e.Coming {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) == 0 {
+		resource := apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+		err := e.eachMetadata(ctx, resource, "", func(c *metav1.PartialObjectMetadata) { names = append(names, c.Name) })
+		e.skip(err, crdCodes...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (e *exam) add(f Finding) {
+	f.Cause, f.Evidence, f.Advice = oneLine(f.Cause), brief(f.Evidence), oneLine(f.Advice)
+	e.report.Findings = append(e.report.Findings, f)
+}
+
+// skip notes that err, if there is one, kept these checks from being made in full.
+func (e *exam) skip(err error, codes ...Code) {
+	if err == nil {
+		return
+	}
+	reason := oneLine(err.Error())
+	if denied(err) {
+		// Without the object's name, one line stands for all of its kind.
+		reason = reason[strings.Index(reason, deniedMarker)+len(deniedPrefix):]
+	}
+	i := slices.IndexFunc(e.report.Skipped, func(s Skip) bool { return s.Reason == reason })
+	if i < 0 {
+		i = len(e.report.Skipped)
+		e.report.Skipped = append(e.report.Skipped, Skip{Reason: reason, Denied: denied(err)})
+	}
+	for _, code := range codes {
+		if s := &e.report.Skipped[i]; !slices.Contains(s.Codes, code) {
+			s.Codes = append(s.Codes, code)
+		}
+	}
+}
+
+const (
+	deniedPrefix = "forbidden: "
+	deniedMarker = deniedPrefix + `User "`
+)
+
+// denied tells the authorizer's 403 from that of an admission webhook.
+func denied(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), deniedMarker)
+}

@@ -1,0 +1,114 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/marks"
+)
+
+// checkRun reports what the last run left on a CRD, and whether a bridge may stand.
+func (e *exam) checkRun(ctx context.Context, k *kind, live *apiextensionsv1.CustomResourceDefinition) (bridged bool) {
+	run, err := marks.ReadRun(live.Annotations)
+	if err != nil {
+		e.skip(fmt.Errorf("CRD %s: %w", k.name, err), UnfinishedMigration)
+	}
+	if run == nil {
+		return false
+	}
+	if run.State == marks.Finished {
+		for _, w := range run.Stopped {
+			e.checkStopped(ctx, w, run)
+		}
+		return false
+	}
+
+	rollback := []string{"crdshift", "rollback", k.name}
+	if run.BackupDir != "" {
+		rollback = append(rollback, "--backup-dir", run.BackupDir)
+	}
+	f := Finding{
+		Code: UnfinishedMigration, Severity: Error, Object: k.object(),
+		Cause:    "a migration has not finished, so the CRD may be a bridge that validates little, over objects of both shapes",
+		Evidence: []string{fmt.Sprintf("run %s is marked %s", run.ID, run.State)},
+		Advice:   "The same crdshift migrate command finishes it; crdshift rollback undoes it.",
+		Cure:     e.command(rollback...),
+	}
+	if run.State == marks.RollingBack {
+		f.Cause, f.Advice = "a rollback has not finished", ""
+	} else if k.coming != nil && len(e.MigrationPaths) > 0 {
+		var flags []string
+		if run.BackupDir != "" {
+			flags = []string{"--backup-dir", run.BackupDir}
+		} else if run.Namespace != "" {
+			flags = []string{"-n", run.Namespace}
+		}
+		f.Cure = e.migrateCommand(k, flags...)
+	}
+	if _, locked := live.Annotations[marks.LockAnnotation]; locked {
+		f.Evidence = append(f.Evidence, "it holds the lock, so it was killed or is still at work")
+	}
+	if slices.Contains(k.served, marks.PrivateVersion) {
+		f.Evidence = append(f.Evidence, "only the private version "+marks.PrivateVersion+" is served, so clients get 404")
+	}
+	for _, w := range run.Stopped {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("it stopped %s %s/%s", w.Resource, w.Namespace, w.Name))
+	}
+	e.add(f)
+	return true
+}
+
+func (e *exam) checkStopped(ctx context.Context, w marks.Workload, run *marks.Run) {
+	kind, getScale := "Deployment", e.kube.AppsV1().Deployments(w.Namespace).GetScale
+	if w.Resource == "statefulsets" {
+		kind, getScale = "StatefulSet", e.kube.AppsV1().StatefulSets(w.Namespace).GetScale
+	}
+	object := describe(kind, w.Namespace, w.Name)
+	// Each CRD of a run carries the same list.
+	if w.Replicas == 0 || slices.ContainsFunc(e.report.Findings, func(f Finding) bool { return f.Object == object }) {
+		return
+	}
+	scale, err := getScale(ctx, w.Name, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		e.skip(err, UnfinishedMigration)
+	}
+	if err == nil && scale.Spec.Replicas == 0 {
+		e.add(Finding{
+			Code: UnfinishedMigration, Severity: Error, Object: object,
+			Cause:    "a migration stopped this operator, and nothing has started it again",
+			Evidence: []string{fmt.Sprintf("run %s scaled it from %d to 0", run.ID, w.Replicas)},
+			Advice:   "Upgrade it first: the old operator must not act on migrated objects.",
+			Cure:     e.scaleCommand(w),
+		})
+	}
+}
+
+// scaleCommand is w.StartCommand, quoted and aimed at this cluster.
+func (e *exam) scaleCommand(w marks.Workload) string {
+	return e.command(strings.Fields(w.StartCommand())...)
+}
+
+func (e *exam) checkExemptions() {
+	for _, h := range e.hooks {
+		for i, condition := range h.MatchConditions {
+			if !strings.HasPrefix(condition.Name, marks.ExemptionPrefix) {
+				continue
+			}
+			at := fmt.Sprintf("/matchConditions/%d", i)
+			e.add(Finding{
+				Code: UnfinishedMigration, Severity: Warning, Object: h.object(),
+				Cause:    fmt.Sprintf("webhook %s still exempts a migrator, whose writes it does not see", h.Name),
+				Evidence: []string{fmt.Sprintf("match condition %s: %s", condition.Name, condition.Expression)},
+				Advice:   "Leave it while that migration is at work.",
+				Cure: e.patchCommand(h.resource(), "", h.configuration,
+					operation{"test", h.pointer(at + "/name"), condition.Name}, operation{Op: "remove", Path: h.pointer(at)}),
+			})
+		}
+	}
+}
