@@ -20,6 +20,8 @@ type Options struct {
 	// Samples are valid objects. Some generated objects are variations of
 	// them, and so keep relations between fields that no schema states.
 	Samples []map[string]any
+	// Sparse leaves hinted fields out as often as any other. Their values still count.
+	Sparse bool
 }
 
 // A Generator makes objects of one version of one kind. It is safe for concurrent use.
@@ -28,11 +30,12 @@ type Generator struct {
 	hints   *hintTree
 	words   []string
 	samples []map[string]any
+	sparse  bool
 }
 
 // New returns a Generator for the objects of s.
 func New(s *crd.Schema, opts Options) *Generator {
-	return &Generator{schema: s, hints: newHintTree(opts.Hints), words: opts.Words, samples: opts.Samples}
+	return &Generator{schema: s, hints: newHintTree(opts.Hints), words: opts.Words, samples: opts.Samples, sparse: opts.Sparse}
 }
 
 // Object returns the n-th object of a seed, pruned and defaulted as the API
@@ -60,7 +63,9 @@ func (g *Generator) With(seed uint64, n int, path objpath.Path, value any) (obj 
 const attempts = 4
 
 func (g *Generator) build(b *builder, n int, path objpath.Path, value any) map[string]any {
-	b.words = g.words
+	if b.words = g.words; g.sparse {
+		b.density = 0.05
+	}
 	root := place{schema: g.schema.Structural(), hints: g.hints, root: true}
 	if path != nil {
 		root.want = &want{path: path, value: value}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -148,7 +149,7 @@ func (g *goldenRun) compareOutputs() error {
 		g.fail(fmt.Sprintf("it has neither %[1]s.golden.yaml nor %[1]s.error", g.stem), "run with --update to write the result, and check it")
 	default:
 		g.fail("the result differs from "+g.golden+firstDifference(want, got), "if the new result is right, run with --update")
-		g.finding.Diff = udiff.Unified("want", "got", toYAML(want...), toYAML(got...))
+		g.finding.Diff = udiff.Unified("want", "got", toYAML(withoutSecrets(want)...), toYAML(withoutSecrets(got)...))
 	}
 	return nil
 }
@@ -161,6 +162,21 @@ func canonical(objects []*jsontree.Node) []*jsontree.Node {
 	}
 	slices.SortStableFunc(sorted, func(a, b *jsontree.Node) int { return strings.Compare(engine.Describe(a), engine.Describe(b)) })
 	return sorted
+}
+
+// withoutSecrets hides the data of the Secrets among objects, in place.
+func withoutSecrets(objects []*jsontree.Node) []*jsontree.Node {
+	for _, object := range objects {
+		if typeOf(object).GroupKind() != (schema.GroupKind{Kind: "Secret"}) {
+			continue
+		}
+		for _, data := range []*jsontree.Node{object.Get("data"), object.Get("stringData"), object.Get("metadata", "annotations")} {
+			for _, m := range data.Members() {
+				*m.Value = *jsontree.NewString("(hidden)")
+			}
+		}
+	}
+	return objects
 }
 
 func firstDifference(want, got []*jsontree.Node) string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/generate"
 )
 
 // A gap is probed until probesWanted objects have been used, or a require that
@@ -30,8 +31,10 @@ func (t *trial) probe(gap coverage.Gap) {
 	}
 	used, refused := 0, 0
 	for n := 0; n < probeTries && used < probesWanted && (used > 0 || !guarded || refused < probesRefused); n++ {
+		// Every other object has little else in it, so that no require refuses it for another reason.
+		generator := []*generate.Generator{t.sparse, t.generator}[n%2]
 		// Counted from past the other objects, which these would otherwise resemble.
-		obj, valid := t.generator.With(t.seed, t.wanted*triesPerObject+n, gap.Witness, gap.Value)
+		obj, valid := generator.With(t.seed, t.wanted*triesPerObject+n, gap.Witness, gap.Value)
 		if !valid {
 			continue
 		}

@@ -21,11 +21,12 @@ const (
 // A trial runs one stage on objects, and collects what it finds.
 type trial struct {
 	*stage
-	seed      uint64
-	wanted    int
-	gaps      []coverage.Gap
-	samples   []sample
-	generator *generate.Generator
+	seed    uint64
+	wanted  int
+	gaps    []coverage.Gap
+	samples []sample
+	// generator favours the fields that matter to the steps, and sparse none.
+	generator, sparse *generate.Generator
 
 	tally     Conversion
 	findings  []Finding
@@ -49,6 +50,7 @@ func newTrial(s *stage, samples []sample, opts Options) *trial {
 
 func (t *trial) run(ctx context.Context) error {
 	opts := t.generatorOptions()
+	t.sparse = generate.New(t.source, generate.Options{Hints: opts.Hints, Sparse: true})
 	var used []map[string]any
 	for n := 0; t.tally.Used < t.wanted && n < t.wanted*triesPerObject; n++ {
 		if err := ctx.Err(); err != nil {
@@ -119,12 +121,18 @@ func (t *trial) record(obj map[string]any, v verdict) {
 
 func (t *trial) shrink(obj map[string]any, f Finding) Finding {
 	_, hadSpec := obj["spec"]
+	same := func(other Finding) bool { return other.Code == f.Code && other.key == f.key }
 	small := generate.Shrink(obj, func(candidate map[string]any) bool {
 		if _, hasSpec := candidate["spec"]; hasSpec != hadSpec || !isValid(t.source, candidate) {
 			return false
 		}
+		// It has to fail as a cluster would store it, and as a golden file would hold it.
+		stored := runtime.DeepCopyJSON(candidate)
+		if t.source.Default(stored); !slices.ContainsFunc(t.judge(stored).faults, same) {
+			return false
+		}
 		faults := t.judge(candidate).faults
-		i := slices.IndexFunc(faults, func(other Finding) bool { return other.Code == f.Code && other.key == f.key })
+		i := slices.IndexFunc(faults, same)
 		if i >= 0 {
 			f = faults[i]
 		}
