@@ -1,0 +1,8 @@
+apiVersion: batch.tutorial.kubebuilder.io/v1
+kind: CronJob
+metadata:
+  name: report
+  namespace: shop
+spec:
+  schedule: 0 * 1 * *
+  jobTemplate: {}
