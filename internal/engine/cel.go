@@ -58,12 +58,12 @@ func (a argument) expression() (*expression, error) {
 		return nil, a.errorf("CEL, at %d:%d of the expression: %s%s", first.Location.Line(), first.Location.Column()+1,
 			strings.TrimSuffix(first.Message, " (in container '')"), hint)
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(celconfig.PerCallLimit),
+	tree := checked.NativeRep().Expr()
+	program, err := env.Program(checked, linearLoops(tree), cel.EvalOptions(cel.OptOptimize), cel.CostLimit(celconfig.PerCallLimit),
 		cel.CostTracking(&library.CostEstimator{}), cel.CostTrackerOptions(interpreter.PresenceTestHasCost(false)))
 	if err != nil {
 		return nil, a.errorf("CEL: %w", err)
 	}
-	tree := checked.NativeRep().Expr()
 	return &expression{program, checked.OutputType(), findReads(tree), tree}, nil
 }
 

@@ -75,6 +75,8 @@ var stepCases = []struct {
 	{name: "exponential recursion", steps: "- at: spec\n  use: twice\nblocks:\n  twice:\n  - {at: a, use: twice}\n  - {at: a, use: twice}",
 		old: strings.Repeat("{a: ", 40) + "1" + strings.Repeat("}", 40), err: "more than 5000000 steps"},
 	{name: "costly CEL", steps: "- set:\n    spec.a: lists.range(100).map(a, lists.range(100).map(b, lists.range(1000)))", old: "{}", err: "cost limit"},
+	{name: "costly loops", steps: "- set:\n    spec.a: cel.bind(l, lists.range(2000), l.all(a, l.all(b, true)))", old: "{}", err: "cost limit"},
+	{name: "loops in loops", steps: "- set:\n    spec.a: self.spec.a.filter(l, l.exists(e, e > 2)).map(l, l.map(e, e * 2))", old: "{a: [[1, 3], [2], [4]]}", new: "{a: [[2, 6], [8]]}", back: "{a: [[2, 6], [8]]}"},
 	{name: "a label has to be text", steps: "- move: {from: spec.a, to: metadata.labels.a}", old: "{a: 1}", err: "has to be a string"},
 }
 
