@@ -31,4 +31,3 @@ func AdoptLimits(limits *structuralschema.ValueValidation, more structuralschema
 	limits.MinLength, limits.MaxLength = cmp.Or(limits.MinLength, more.MinLength), cmp.Or(limits.MaxLength, more.MaxLength)
 	limits.MinItems, limits.MaxItems = cmp.Or(limits.MinItems, more.MinItems), cmp.Or(limits.MaxItems, more.MaxItems)
 }
-
