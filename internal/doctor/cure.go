@@ -40,11 +40,11 @@ func (e *exam) patchCommand(resource, namespace, name string, patch ...operation
 // migrateCommand migrates to the coming CRDs, or else to the one that is installed.
 func (e *exam) migrateCommand(k *kind, flags ...string) string {
 	words := []string{"crdshift", "migrate"}
-	for _, path := range e.MigrationPaths {
-		words = append(words, "-m", path)
-	}
 	if k.coming == nil {
 		return e.command("kubectl", "get", "crd", k.name, "-o", "json") + " | " + e.command(slices.Concat(words, []string{"--crd", "/dev/stdin"}, flags)...)
+	}
+	for _, path := range e.MigrationPaths {
+		words = append(words, "-m", path)
 	}
 	for _, path := range e.ComingPaths {
 		words = append(words, "--crd", path)

@@ -139,6 +139,12 @@ func (e *exam) add(f Finding) {
 
 // skip notes that err, if there is one, kept these checks from being made in full.
 func (e *exam) skip(err error, codes ...Code) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			e.skip(err, codes...)
+		}
+		return
+	}
 	if err == nil {
 		return
 	}

@@ -59,7 +59,7 @@ func (s *scan) checkHidden(o *object) {
 		Evidence: evidence,
 		Advice:   "Stop whatever writes to it. crdshift migrate brings hidden fields back, with a Migration that moves or removes them; so does the earlier CRD.",
 	}
-	if len(s.MigrationPaths) > 0 {
+	if s.kind.coming != nil && s.Migrations.Kind(s.kind.GroupKind) != nil {
 		f.Cure = s.migrateCommand(s.kind)
 	}
 	s.add(f)

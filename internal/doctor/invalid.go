@@ -39,10 +39,10 @@ func (s *scan) judgeByComing(o *object) (_ []string, judged bool) {
 		return nil, false
 	}
 	version, future := o.version, runtime.DeepCopyJSON(o.Object)
-	if s.Migrations != nil && s.Migrations.Kind(s.kind.GroupKind) != nil {
+	if migrations := s.Migrations.Kind(s.kind.GroupKind); migrations != nil {
 		version = crd.StorageVersion(s.kind.coming)
 		var err error
-		if future, err = migrated(s.Migrations.Kind(s.kind.GroupKind), o, version); err != nil {
+		if future, err = migrated(migrations, o, version); err != nil {
 			return []string{err.Error()}, true
 		}
 	}

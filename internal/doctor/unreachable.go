@@ -90,7 +90,7 @@ func (e *exam) probe(ctx context.Context, known []*outage) (found []*outage) {
 		for _, h := range suspects {
 			if err != nil && strings.Contains(err.Error(), fmt.Sprintf("failed calling webhook %q", h.Name)) {
 				found = append(found, &outage{hooks: []hook{h}, fault: &fault{
-					cause:    "the API server's calls to it fail",
+					cause:    "the API server cannot call it",
 					evidence: []string{fmt.Sprintf("a dry run on %s: %v", describe(k.Kind, k.sample.namespace, k.sample.name), err)},
 					advice:   "Check that it runs, that its caBundle signed its certificate, and that the network lets the API server reach it.",
 				}})

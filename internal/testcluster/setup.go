@@ -2,8 +2,10 @@ package testcluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +16,8 @@ import (
 	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 )
@@ -35,11 +39,24 @@ func (c *Cluster) InstallCRD(tb testing.TB, crd *apiextensionsv1.CustomResourceD
 		}
 		for _, v := range live.Spec.Versions {
 			if v.Served {
-				return client.RESTClient().Get().AbsPath("/apis", live.Spec.Group, v.Name, live.Spec.Names.Plural).Param("limit", "1").Do(tb.Context()).Error()
+				return c.serves(tb.Context(), schema.GroupVersionResource{Group: live.Spec.Group, Version: v.Name, Resource: live.Spec.Names.Plural})
 			}
 		}
 		return nil
 	})
+}
+
+// serves returns nil once a resource can be listed, and kubectl would find it.
+func (c *Cluster) serves(ctx context.Context, resource schema.GroupVersionResource) error {
+	client := discovery.NewDiscoveryClientForConfigOrDie(c.Config)
+	_, lists, err := client.ServerGroupsAndResources()
+	for _, list := range lists {
+		if list.GroupVersion == resource.GroupVersion().String() &&
+			slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {
+			return client.RESTClient().Get().AbsPath("/apis", list.GroupVersion, resource.Resource).Param("limit", "1").Do(ctx).Error()
+		}
+	}
+	return errors.Join(fmt.Errorf("discovery does not list %s", resource), err)
 }
 
 // Namespace makes sure that a namespace exists. The embedded server needs none.
