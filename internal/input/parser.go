@@ -57,6 +57,9 @@ func parseText(text []byte) ([]*yaml.Node, *Error) {
 	roots, err := parseYAML(text)
 	switch {
 	case err == nil:
+		if bytes.Contains(text, []byte("!")) {
+			NewPositions(string(text), 1, false).markBareTags(&yaml.Node{Content: roots})
+		}
 		return roots, nil
 	case jsonErr != nil:
 		return nil, jsonErr
