@@ -1,0 +1,108 @@
+package yamledit
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+func parse(t *testing.T, text string) (input.Part, []*yaml.Node, *jsontree.Node) {
+	t.Helper()
+	part := input.Split([]byte(text))[0]
+	roots, err := input.NewParser("test").Parse(part)
+	if err != nil {
+		t.Fatal(err)
+	}
+	value, err := Value(roots[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	return part, roots, value
+}
+
+// slashPath reads a/0/b.
+func slashPath(text string) (path objpath.Path) {
+	for name := range strings.SplitSeq(text, "/") {
+		if index, isIndex := input.Plain(name).(int64); isIndex {
+			path = append(path, objpath.At(int(index)))
+		} else {
+			path = append(path, objpath.Key(name))
+		}
+	}
+	return path
+}
+
+// Each case in edits.txt is a name, the old text, a line with the moves, and
+// the new text. Edit gets only the new text's value, and has to arrive at its bytes.
+func TestEdits(t *testing.T) {
+	data, err := os.ReadFile("testdata/edits.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range strings.Split(string(data), "=== ")[1:] {
+		name, text, _ := strings.Cut(text, "\n")
+		before, text, _ := strings.Cut(text, "==>")
+		moveLine, after, _ := strings.Cut(text, "\n")
+		var moves []Move
+		for move := range strings.FieldsSeq(moveLine) {
+			from, to, _ := strings.Cut(move, ">")
+			moves = append(moves, Move{From: slashPath(from), To: slashPath(to)})
+		}
+		for saved, save := range map[string]func(string) string{
+			"LF":          func(s string) string { return s },
+			"CRLF":        func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+			"CR":          func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+			"no last end": func(s string) string { return strings.TrimSuffix(s, "\n") },
+		} {
+			if saved == "no last end" && (strings.HasSuffix(before, "\n\n") || strings.HasSuffix(after, "\n\n")) ||
+				saved != "LF" && strings.Count(before, "\n") == 1 && strings.Count(after, "\n") > 1 {
+				continue
+			}
+			t.Run(name+"/"+saved, func(t *testing.T) {
+				part, roots, _ := parse(t, save(before))
+				_, _, value := parse(t, after)
+				got, err := Edit(part, roots, []Change{{Value: value, Moves: moves}})
+				if diff := cmp.Diff(save(after), string(got)); diff != "" || err != nil {
+					t.Errorf("%v (-want +got):\n%s", err, diff)
+				}
+			})
+		}
+	}
+}
+
+func TestNewStringsReadBackAsThemselves(t *testing.T) {
+	for _, text := range []string{
+		"", " ", "yes", "n", "null", "~", "0644", "2.70", "1e3", "1_000", "1:30", "2024-01-02", "<<", "=", "- a", "a: b", "a #b", "#", "*a", "&a",
+		"!a", "a,b", "[a]", "${VAR}", "{{ .A }}", "it's", `"`, `\`, "é😀", "\u2028", "\u0085", "\x7f", "\x00", "\uFEFF", "a\tb", "---", "? a",
+		"a\nb", "a\nb\n", "a\n\n", "\na", " a\nb", "a\n  ", "a\r\nb", "a\n# b\n", "a\n\tb", "a\n \nb",
+	} {
+		for _, old := range []string{"a: 1\n", "a: 'x' # c\n", "{a: 1}\n", `{"a": 1}`, "a: |\n  x\n"} {
+			part, roots, value := parse(t, old)
+			value.Set("a", jsontree.NewString(text))
+			value.Set("list", jsontree.NewArray(jsontree.NewString(text)))
+			value.Set(text, jsontree.NewInt(1))
+			if got, err := Edit(part, roots, []Change{{Value: value}}); err != nil {
+				t.Errorf("%q in %q: %v\n%s", text, old, err, got)
+			}
+		}
+	}
+}
+
+func TestTextThatWouldReadBackWrongIsRefused(t *testing.T) {
+	part, roots, value := parse(t, "a: 1\n")
+	value.Set(strings.Repeat("k", 2000), jsontree.NewInt(1)) // YAML's keys end at 1024 characters
+	if _, err := Edit(part, roots, []Change{{Value: value}}); err == nil {
+		t.Error("a key that is too long was written")
+	}
+	_, _, value = parse(t, "a: {b: 1}\n")
+	if err := verify([]byte("a: {b: 2}\n"), []Change{{Value: value}}); err == nil || !strings.Contains(err.Error(), "a.b") {
+		t.Errorf("got %v, want the path of the wrong value", err)
+	}
+}

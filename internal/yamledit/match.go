@@ -1,0 +1,258 @@
+package yamledit
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// target is a part of the new value, and the old text that it is made from.
+type target struct {
+	parent   *target
+	name     string
+	path     string
+	value    *jsontree.Node
+	children []*target
+
+	// place gives the key and the comments above. It differs from the origin
+	// where a value moves into its own child or parent.
+	place *item
+	origin
+	// rescued holds comments that lost their place, to be written above.
+	rescued []string
+	// rescuing is set where that is so of this target or one below.
+	rescuing bool
+}
+
+// origin is where a value was in the old text. It is zero for a new one.
+type origin struct {
+	from     *item
+	fromPath string
+	// borrowed is set where the text belongs to another place, reached through
+	// an alias or a copy. It lends its spelling, and keeps its comments and anchors.
+	borrowed bool
+}
+
+// own returns the item whose value text t takes over, or nil.
+func (t *target) own() *item {
+	if t.borrowed {
+		return nil
+	}
+	return t.from
+}
+
+func (t *target) inMapping() bool { return t.parent.value.Is(jsontree.Object) }
+
+func childPath(parent string, s objpath.Segment) string {
+	if s.Kind == objpath.Index {
+		return parent + "/" + strconv.Itoa(s.Index)
+	}
+	return parent + "/" + strconv.Quote(s.Name)
+}
+
+func pathKey(path objpath.Path) (key string) {
+	for _, s := range path {
+		key = childPath(key, s)
+	}
+	return key
+}
+
+// child returns the origin one segment down.
+func (o origin) child(s objpath.Segment) origin {
+	if o.from == nil {
+		return origin{}
+	}
+	n := o.from.value.resolved()
+	it := n.fields[s.Name]
+	if s.Kind == objpath.Index {
+		if it = nil; n.Kind == yaml.SequenceNode && s.Index < len(n.items) {
+			it = n.items[s.Index]
+		}
+	}
+	if it == nil {
+		return origin{}
+	}
+	return origin{from: it, fromPath: childPath(o.fromPath, s), borrowed: o.borrowed || it.parent != o.from.value}
+}
+
+type matcher struct {
+	arrivals   map[string]origin // by new path
+	departures map[string]string // new path by old path
+	// waiting holds the moved targets. Those that stay in place choose first.
+	waiting []*target
+}
+
+// match builds the targets for value, which replaces root. root is nil for a new document.
+func match(root *item, value *jsontree.Node, moves []Move) *target {
+	m := matcher{arrivals: map[string]origin{}, departures: map[string]string{}}
+	for _, move := range moves {
+		o := origin{from: root}
+		for _, s := range move.From {
+			o = o.child(s)
+		}
+		if to := pathKey(move.To); o.from != nil {
+			m.arrivals[to], m.departures[o.fromPath] = o, to
+		}
+	}
+	t := newTarget(nil, "", "", value)
+	m.offer(t, origin{from: root})
+	m.placeMoved()
+	if root != nil {
+		m.infer(root, t)
+	}
+	return t
+}
+
+func newTarget(parent *target, name, path string, value *jsontree.Node) *target {
+	t := &target{parent: parent, name: name, path: path, value: value}
+	if value.IsContainer() {
+		for i, member := range value.Members() {
+			t.children = append(t.children, newTarget(t, member.Key, childPath(path, value.Segment(i)), member.Value))
+		}
+	}
+	return t
+}
+
+// offer gives t what stood at its place, unless that has moved away.
+func (m *matcher) offer(t *target, o origin) {
+	_, arrives := m.arrivals[t.path]
+	if o.from != nil {
+		old := o.from.value.value
+		to, departs := m.departures[o.fromPath]
+		stays := !departs || to == t.path || !arrives && t.parent != nil && t.inMapping() && jsontree.Equal(old, t.value)
+		if !o.borrowed && (stays || strings.HasPrefix(to, t.path+"/")) {
+			t.occupy(o.from)
+		}
+		if stays && !arrives && (old.Kind() == t.value.Kind() || !old.IsContainer() && !t.value.IsContainer()) {
+			m.take(t, o)
+			return
+		}
+	}
+	if arrives {
+		m.waiting = append(m.waiting, t)
+		return
+	}
+	m.descend(t)
+}
+
+func (m *matcher) placeMoved() {
+	for len(m.waiting) > 0 {
+		t := m.waiting[0]
+		m.waiting = m.waiting[1:]
+		m.take(t, m.arrivals[t.path])
+	}
+}
+
+// take makes t from the text at o.
+func (m *matcher) take(t *target, o origin) {
+	t.origin = o
+	if t.borrowed = o.borrowed || o.from.taken != nil; !t.borrowed {
+		o.from.taken = t
+		o.from.bequeath(t)
+		if t.place == nil {
+			t.occupy(o.from)
+		}
+	}
+	m.descend(t)
+}
+
+func (t *target) occupy(it *item) {
+	if it.placed == nil {
+		t.place, it.placed = it, t
+		it.bequeath(t)
+	}
+}
+
+func (it *item) bequeath(t *target) {
+	for ; it != nil && it.heir == nil; it = it.outer() {
+		it.heir = t
+	}
+}
+
+func (m *matcher) descend(t *target) {
+	var origins []origin
+	if t.from != nil && t.value.Is(jsontree.Array) && t.from.value.value.Is(jsontree.Array) {
+		origins = m.align(t)
+	}
+	for i, child := range t.children {
+		switch {
+		case child.from != nil || child.place != nil: // a move found it before its parent was inferred
+		case origins != nil:
+			m.offer(child, origins[i])
+		default:
+			m.offer(child, t.child(t.value.Segment(i)))
+		}
+	}
+}
+
+// align pairs the elements of two lists that no move accounts for: equal ones,
+// then those of one name, then the rest in order if as many are left of each.
+func (m *matcher) align(t *target) []origin {
+	var free []origin
+	for i := range t.from.value.resolved().items {
+		o := t.child(objpath.At(i))
+		if to, departs := m.departures[o.fromPath]; !departs || strings.HasPrefix(to, childPath(t.path, objpath.At(i))+"/") {
+			free = append(free, o)
+		}
+	}
+	var open []int
+	for i, child := range t.children {
+		if _, arrives := m.arrivals[child.path]; !arrives {
+			open = append(open, i)
+		}
+	}
+	origins := make([]origin, len(t.children))
+	pair := func(identity func(*jsontree.Node) string) {
+		queues := map[string][]int{}
+		for i, o := range free {
+			id := identity(o.from.value.value)
+			queues[id] = append(queues[id], i)
+		}
+		open = slices.DeleteFunc(open, func(i int) bool {
+			id := identity(t.children[i].value)
+			queue := queues[id]
+			if id == "" || len(queue) == 0 {
+				return false
+			}
+			origins[i], free[queue[0]], queues[id] = free[queue[0]], origin{}, queue[1:]
+			return true
+		})
+		free = slices.DeleteFunc(free, func(o origin) bool { return o.from == nil })
+	}
+	// A list that no element joined or left has most likely kept its order, and
+	// an element that now equals its old neighbour is still itself.
+	if len(open) != len(free) || sameElements(t, open, free) {
+		pair(canonical)
+	}
+	pair(func(n *jsontree.Node) string { return canonical(n.Get("name")) })
+	if len(open) == len(free) {
+		pair(func(*jsontree.Node) string { return "next" })
+	}
+	return origins
+}
+
+func sameElements(t *target, open []int, free []origin) bool {
+	counts := map[string]int{}
+	for i, o := range free {
+		counts[canonical(o.from.value.value)]++
+		counts[canonical(t.children[open[i]].value)]--
+	}
+	for _, count := range counts {
+		if count != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func canonical(n *jsontree.Node) string {
+	if n == nil {
+		return ""
+	}
+	return string(n.AppendCanonical(nil))
+}
