@@ -24,6 +24,8 @@ const (
 	Narrowed
 	// Smaller: a list or map may hold fewer entries.
 	Smaller
+	// Undeclared: the field is kept only as an unknown one, among others that the new schema names.
+	Undeclared
 )
 
 // A Gap is a place where an object of the old schema may not fit the new one after the steps.
@@ -73,6 +75,11 @@ func (c *comparison) compare(p objpath.Path, node *structuralschema.Structural, 
 	next, kept := c.target.At(fate.Path)
 	if next != nil && !fate.Removed {
 		c.compareLimits(p, fate, node, next)
+	}
+	if kept && next == nil && !fate.Removed && !fate.Computed && !c.steps.movesFrom(p) {
+		if parent, _ := c.target.At(fate.Path[:len(fate.Path)-1]); parent != nil && len(parent.Properties) > 0 && !parent.XEmbeddedResource {
+			c.gaps = append(c.gaps, Gap{Kind: Undeclared, From: p, To: fate.Path, Witness: p, Certain: true})
+		}
 	}
 	lost = !kept && !fate.Removed
 	for _, segment := range segments(node) {

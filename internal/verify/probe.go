@@ -19,13 +19,9 @@ const (
 // what CEL makes of it. If no such object can be used, the schemas decide.
 func (t *trial) probe(gap coverage.Gap) {
 	guarded := t.steps.Guards(gap.From)
-	if gap.Kind == coverage.Smaller {
+	if warning, ok := unprobed(gap); ok {
 		if !guarded {
-			t.add(Finding{
-				Severity: Warning, Code: "Smaller", key: gap.To.String(),
-				Cause: fmt.Sprintf("%s may hold fewer entries under the target schema, and generated objects are too small to reach the limit", gap.To),
-				Cure:  "state the limit in a require step; `crdshift plan` finds the objects that are past it",
-			})
+			t.add(warning)
 		}
 		return
 	}
@@ -53,5 +49,26 @@ func (t *trial) probe(gap coverage.Gap) {
 	}
 	if !t.seen[f.Code+f.key] {
 		t.add(f)
+	}
+}
+
+// unprobed returns the warning for a gap that no generated object would show.
+func unprobed(gap coverage.Gap) (Finding, bool) {
+	switch gap.Kind {
+	case coverage.Smaller:
+		return Finding{
+			Severity: Warning, Code: "Smaller", key: gap.To.String(),
+			Cause: fmt.Sprintf("%s may hold fewer entries under the target schema, and generated objects are too small to reach the limit", gap.To),
+			Cure:  "state the limit in a require step; `crdshift plan` finds the objects that are past it",
+		}, true
+	case coverage.Undeclared:
+		parent := gap.To[:len(gap.To)-1]
+		return Finding{
+			Severity: Warning, Code: "Undeclared", key: parent.String(),
+			Cause: fmt.Sprintf("the target schema does not name %s: it stays only because %s keeps unknown fields, and the operator may never read it", gap.To, parent),
+			Cure:  "move or remove it, and any sibling like it",
+		}, true
+	default:
+		return Finding{}, false
 	}
 }

@@ -40,9 +40,10 @@ func TestAcrossVersions(t *testing.T) {
 		"a new enum value with no way back": {
 			`properties: {a: {type: string, enum: [p]}}`, `properties: {a: {type: string, enum: [p, q]}}`, ``, []string{`error EnumValue: "q" has nowhere to go`},
 		},
-		"a newly required field": {stringA, stringA + `, required: [a]`, ``, []string{"error Invalid: spec.a: Required"}},
-		"a default for it":       {stringA, stringA + `, required: [a]`, `default: {path: spec.a, value: x}`, nil},
-		"a lower limit":          {stringA, `properties: {a: {type: string, maxLength: 200}}`, ``, []string{"error Invalid: spec.a: Too long"}},
+		"a newly required field":      {stringA, stringA + `, required: [a]`, ``, []string{"error Invalid: spec.a: Required"}},
+		"a default for it":            {stringA, stringA + `, required: [a]`, `default: {path: spec.a, value: x}`, nil},
+		"a lower limit":               {stringA, `properties: {a: {type: string, maxLength: 200}}`, ``, []string{"error Invalid: spec.a: Too long"}},
+		"a field that is merely kept": {stringAB, stringB + `, x-kubernetes-preserve-unknown-fields: true`, ``, []string{"warning Undeclared: does not name spec.a"}},
 		"a shorter list": {
 			`properties: {a: {type: array, items: {type: string}}}`, `properties: {a: {type: array, maxItems: 99, items: {type: string}}}`, ``, []string{"warning Smaller: spec.a"},
 		},
