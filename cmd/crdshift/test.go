@@ -1,13 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
 	"github.com/crdshift/crdshift/internal/verify"
 )
 
@@ -46,28 +45,26 @@ enum value of one schema needs a place in the other.`,
 			if len(args) > 0 {
 				opts.GoldenDir = args[0]
 			}
+			if len(migrations) == 0 {
+				return errors.New("give the Migrations to test with -m")
+			}
 			if opts.Objects < 1 {
 				return errors.New("--objects has to be at least 1")
 			}
-			var docs []input.Document
-			for _, path := range migrations {
-				more, err := input.Read(path)
-				if err != nil {
-					return err
-				}
-				docs = append(docs, more...)
-			}
-			set, err := engine.Load(docs, engine.LoadOptions{AllowTodo: true})
+			_, set, err := readMigrationsWith(migrations, engine.LoadOptions{AllowTodo: true})
 			if err != nil {
 				return err
 			}
-			if opts.CRDs, err = crd.Load(crds...); err != nil {
+			if opts.CRDs, err = loadCRDs(crds); err != nil {
 				return err
 			}
-			if opts.OldCRDs, err = crd.Load(oldCRDs...); err != nil {
+			if opts.OldCRDs, err = loadCRDs(oldCRDs); err != nil {
 				return err
 			}
 			report, err := verify.Run(cmd.Context(), set, opts)
+			if errors.Is(err, context.Canceled) {
+				return failed(errors.New("interrupted"))
+			}
 			if err != nil {
 				return err
 			}
@@ -77,10 +74,10 @@ enum value of one schema needs a place in the other.`,
 			return errFindings
 		},
 	}
+	bindMigrations(cmd, &migrations)
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&migrations, "migration", "m", nil, "")
-	flags.StringArrayVar(&crds, "crd", nil, "file or directory with the new CRDs (repeatable); without it only golden files run")
-	flags.StringArrayVar(&oldCRDs, "old-crd", nil, "file or directory with the previous release's CRDs (repeatable)")
+	flags.StringArrayVar(&crds, "crd", nil, "file or directory at `PATH` with the new CRDs; repeatable; without it only golden files run")
+	flags.StringArrayVar(&oldCRDs, "old-crd", nil, "file or directory at `PATH` with the previous release's CRDs; repeatable")
 	flags.BoolVar(&opts.Update, "update", false, "write the golden files that are missing or differ")
 	flags.Uint64Var(&opts.Seed, "seed", verify.DefaultSeed, "seed of the generated objects")
 	flags.IntVar(&opts.Objects, "objects", verify.DefaultObjects, "generated objects to use for each conversion")
