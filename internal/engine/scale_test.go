@@ -14,6 +14,7 @@ func BenchmarkListGrowth(b *testing.B) {
 		"set":           "- at: spec.l[*]\n  set: {v: self.v + 0}",
 		"listToMap":     "- listToMap: {path: spec.l, key: name}",
 		"stash":         "- at: spec.l[*]\n  when: self.v % 10 == 0\n  remove: v",
+		"filter":        "- filter: {path: spec.l, keep: self.v % 10 != 0}",
 		"comprehension": "- set:\n    spec.l: \"self.spec.l.map(e, {'name': e.name, 'v': e.v})\"",
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -13,6 +13,9 @@ type patcher struct {
 	root    *jsontree.Node
 	digests map[*jsontree.Node]string
 	indexes map[listIndex]map[string]int
+	// reshaped holds the objects and lists that lose or gain members. Each is
+	// rebuilt once, at the end, so that a long list is not gone through for every entry.
+	reshaped map[*jsontree.Node]*reshaping
 }
 
 type listIndex struct {
@@ -46,6 +49,9 @@ func patch(plain *jsontree.Node, entries []entry) (*jsontree.Node, []entry) {
 	for _, edit := range edits {
 		edit()
 	}
+	for n, r := range p.reshaped {
+		r.apply(n)
+	}
 	return p.root, fitted
 }
 
@@ -65,17 +71,17 @@ func (p *patcher) prepare(e entry) (func(), *jsontree.Node) {
 			// put fails only if another entry has put a scalar in the way.
 			return func() { _ = put(parent, pattern(rest), e.value.Clone()) }, nil
 		case parent.Is(jsontree.Array) && len(rest) == 1 && part.key != nil:
-			return func() { insertElement(parent, e) }, nil
+			return func() { p.reshape(parent).insertions = append(p.reshape(parent).insertions, e) }, nil
 		}
 		return nil, nil
 	}
 	switch {
 	case e.order != nil && held.Is(jsontree.Array):
-		return func() { reorder(held, e.order) }, nil
+		return func() { p.reshape(held).order = e.order }, nil
 	case e.order != nil || p.digest(held) != e.over:
 		return nil, held
 	case e.value == nil:
-		return func() { held.Tag = gone; dropGone(parent) }, nil
+		return func() { held.Tag = gone; p.reshape(parent) }, nil
 	}
 	return func() { replace(held, e.value.Clone()) }, nil
 }
@@ -121,35 +127,12 @@ func (p *patcher) positions(list *jsontree.Node, names []string) map[string]int 
 	return p.indexes[key]
 }
 
-// insertElement puts an element first, or after the one that it followed, or if
-// that one is gone, last.
-func insertElement(list *jsontree.Node, e entry) {
-	at := 0
-	if e.after != nil {
-		at = list.Len()
-		for i, m := range list.Members() {
-			differs := func(field jsontree.Member) bool { return !jsontree.Equal(m.Value.Get(field.Key), field.Value) }
-			if !slices.ContainsFunc(e.after.Members(), differs) {
-				at = i + 1
-				break
-			}
-		}
+func (p *patcher) reshape(n *jsontree.Node) *reshaping {
+	if p.reshaped == nil {
+		p.reshaped = map[*jsontree.Node]*reshaping{}
 	}
-	list.SetMembers(slices.Insert(list.Members(), at, jsontree.Member{Value: e.value.Clone()}))
-}
-
-// reorder sorts a list as order says. Elements that it does not name come last.
-func reorder(list, order *jsontree.Node) {
-	names := keyNames(order.Members()[0].Value)
-	wanted, _ := positions(order, names)
-	rank := make(map[*jsontree.Node]int, list.Len())
-	for _, m := range list.Members() {
-		rank[m.Value] = order.Len()
-		if key := keyOf(m.Value, names); key != nil {
-			if i, ok := wanted[keyID(key)]; ok {
-				rank[m.Value] = i
-			}
-		}
+	if p.reshaped[n] == nil {
+		p.reshaped[n] = &reshaping{}
 	}
-	slices.SortStableFunc(list.Members(), func(a, b jsontree.Member) int { return rank[a.Value] - rank[b.Value] })
+	return p.reshaped[n]
 }
