@@ -3,8 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -21,11 +24,11 @@ type clusterFlags struct {
 
 func (c *clusterFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, ~/.kube/config, then the pod's service account)")
-	flags.StringVar(&c.overrides.CurrentContext, "context", "", "`name` of the kubeconfig context to use")
-	flags.StringVar(&c.overrides.AuthInfo.Impersonate, "as", "", "`user` to impersonate")
-	flags.StringArrayVar(&c.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "`group` to impersonate (repeatable)")
-	flags.StringVarP(&c.overrides.Context.Namespace, "namespace", "n", "", "`namespace` for crdshift's own objects; it filters nothing (default: the context's)")
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: $KUBECONFIG, ~/.kube/config, then the pod's service account)")
+	flags.StringVar(&c.overrides.CurrentContext, "context", "", "`NAME` of the kubeconfig context to use")
+	flags.StringVar(&c.overrides.AuthInfo.Impersonate, "as", "", "`USER` to impersonate")
+	flags.StringArrayVar(&c.overrides.AuthInfo.ImpersonateGroups, "as-group", nil, "`GROUP` to impersonate; repeatable")
+	flags.StringVarP(&c.overrides.Context.Namespace, "namespace", "n", "", "`NAMESPACE` for crdshift's own objects; it filters nothing (default: the context's)")
 }
 
 func (c *clusterFlags) loader() clientcmd.ClientConfig {
@@ -63,4 +66,27 @@ func (c *clusterFlags) namespace() string {
 		return namespace
 	}
 	return "default"
+}
+
+// selection is the flags that make kubectl or crdshift talk to the same cluster.
+func (c *clusterFlags) selection() (args []string) {
+	if c.kubeconfig != "" {
+		args = append(args, "--kubeconfig", c.kubeconfig)
+	}
+	if c.overrides.CurrentContext != "" {
+		args = append(args, "--context", c.overrides.CurrentContext)
+	}
+	return args
+}
+
+// parseNamespacedName reads a flag's NAMESPACE/NAME, or a NAME in the fallback namespace.
+func parseNamespacedName(flag, text, fallback string) (types.NamespacedName, error) {
+	namespace, name, qualified := strings.Cut(text, "/")
+	if !qualified {
+		namespace, name = fallback, text
+	}
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return types.NamespacedName{}, fmt.Errorf("%s %q: write NAMESPACE/NAME, in lower case", flag, text)
+	}
+	return types.NamespacedName{Namespace: namespace, Name: name}, nil
 }

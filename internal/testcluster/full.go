@@ -54,7 +54,6 @@ func StartFull() (*Cluster, error) {
 			if err := server.Stop(); err != nil {
 				return err
 			}
-			server.Args = nil // Start left the rendered flags here, and would take them for a template
 			if err := server.Start(); err != nil {
 				return err
 			}
