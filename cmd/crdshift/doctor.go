@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdshift/crdshift/internal/doctor"
+)
+
+func init() { register(newDoctorCommand) }
+
+type doctorFlags struct {
+	options        doctor.Options
+	serviceAccount string
+	cluster        clusterFlags
+	output         outputFlag
+}
+
+func newDoctorCommand() *cobra.Command {
+	f := &doctorFlags{}
+	cmd := &cobra.Command{
+		Use:   "doctor [CRD-NAME...]",
+		Short: "Find out why an upgrade is stuck, or will be",
+		Long: `Find out why an upgrade is stuck, or will be. It changes nothing.
+
+It examines the named CRDs, or else those of --crd, or else all, and prints each
+finding with its cause, evidence and cure, root causes first.
+
+Exit status: 0 nothing found; 1 findings, or a check that broke off.`,
+		Example: `  crdshift doctor
+  crdshift doctor --crd release.yaml --service-account shop/operator
+  crdshift doctor widgets.example.com -o json`,
+		RunE: f.run,
+	}
+	f.cluster.bind(cmd)
+	f.output.bind(cmd)
+	bindMigrations(cmd, &f.options.MigrationPaths)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.options.ComingPaths, "crd", nil, "the CRDs that the release ships, at `PATH`; repeatable")
+	flags.StringVar(&f.serviceAccount, "service-account", "", "the operator's service account, as `NAMESPACE/NAME`, to check its permissions")
+	flags.DurationVar(&f.options.StuckAfter, "stuck-after", 5*time.Minute, "how long a deletion or a reconciliation may take")
+	flags.IntVar(&f.options.MaxObjects, "max-objects", 20, "how many objects of a CRD to list for one code; the rest are counted")
+	return cmd
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
+	o := f.options
+	o.Names, o.ClusterFlags = names, f.cluster.selection()
+	if o.MaxObjects < 1 || o.StuckAfter < 0 {
+		return errors.New("--max-objects has to be at least 1, and --stuck-after at least 0")
+	}
+	if f.serviceAccount != "" {
+		if o.ServiceAccount, err = parseNamespacedName("--service-account", f.serviceAccount, f.cluster.namespace()); err != nil {
+			return err
+		}
+	}
+	if len(o.MigrationPaths) > 0 {
+		if len(o.ComingPaths) == 0 {
+			return errors.New("-m needs --crd, the CRDs that the Migrations lead to")
+		}
+		if o.Migrations, err = loadMigrations(o.MigrationPaths); err != nil {
+			return err
+		}
+	}
+	if o.Coming, err = loadCRDs(o.ComingPaths); err != nil {
+		return err
+	}
+	config, err := f.cluster.config()
+	if err != nil {
+		return err
+	}
+	report, err := doctor.Run(cmd.Context(), config, o)
+	if err != nil {
+		return err
+	}
+	if err := f.output.print(cmd.OutOrStdout(), report, report.Print); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "CRDs examined: %d, objects: %d, findings: %d\n", report.CRDs, report.Objects, len(report.Findings))
+	if !report.Healthy() {
+		return errFindings
+	}
+	return nil
+}
