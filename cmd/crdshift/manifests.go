@@ -1,0 +1,123 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdshift/crdshift/internal/manifests"
+)
+
+func init() { register(newManifestsCommand) }
+
+func newManifestsCommand() *cobra.Command {
+	job, webhook := newManifestsJobCommand(), newManifestsWebhookCommand()
+	cmd := &cobra.Command{
+		Use:     "manifests job|webhook",
+		Short:   "Print what to install: the upgrade Job or the conversion webhook",
+		Example: job.Example + "\n" + webhook.Example,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("say which manifests, job or webhook: see %s --help", cmd.CommandPath())
+		},
+	}
+	cmd.AddCommand(job, webhook)
+	return cmd
+}
+
+func newManifestsJobCommand() *cobra.Command {
+	var (
+		o     manifests.JobOptions
+		files manifestFiles
+	)
+	cmd := &cobra.Command{
+		Use:   "job [-m MIGRATION] --crd NEW --image REF",
+		Short: "Print a Job that runs migrate, with its files and permissions",
+		Long: `Print a Job that runs migrate and rolls back if it fails, with its files in
+ConfigMaps and a service account that has only the permissions that the run needs.`,
+		Example: `  crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -
+  crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" --hook helm > chart/templates/migrate.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return files.print(cmd, &o.Options, func() (*manifests.Bundle, error) { return manifests.Job(o) })
+		},
+	}
+	files.bind(cmd, &o.Options)
+	flags := cmd.Flags()
+	flags.StringVar(&o.Hook, "hook", "", "make it a hook that runs before each install and upgrade, for this `TOOL`: helm or argocd")
+	flags.StringArrayVar(&o.Stop, "stop", nil, "scale this `[NAMESPACE/]deployment/NAME` to zero first; repeatable")
+	flags.BoolVar(&o.BypassWebhooks, "bypass-webhooks", false, "exempt the Job from admission webhooks while it runs")
+	flags.BoolVar(&o.FixOwnerReferences, "fix-owner-references", false, "update owner references that name a version which is going")
+	flags.StringArrayVar(&o.OwnedResources, "owned-resource", nil, "`RESOURCE.GROUP` whose owner references to update; repeatable")
+	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `NAMESPACE/NAME[:PORT]`")
+	flags.BoolVar(&o.WithoutWebhook, "without-webhook", false, "migrate across versions with no webhook, and a short outage")
+	flags.DurationVar(&o.Timeout, "timeout", 0, "give up and roll back after this long (default: 2m with --hook helm, else migrate's)")
+	flags.IntVar(&o.Concurrency, "concurrency", 0, "writes in flight (default: migrate's)")
+	flags.Float32Var(&o.QPS, "qps", 0, "limit on requests a second (default: migrate's)")
+	_ = cmd.RegisterFlagCompletionFunc("hook", cobra.FixedCompletions([]string{manifests.Helm, manifests.ArgoCD}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func newManifestsWebhookCommand() *cobra.Command {
+	var (
+		o     manifests.WebhookOptions
+		files manifestFiles
+	)
+	cmd := &cobra.Command{
+		Use:   "webhook -m MIGRATION --crd NEW --image REF",
+		Short: "Print the conversion webhook's Deployment, Service and permissions",
+		Long: `Print the conversion webhook's Deployment, Service, PodDisruptionBudget, files
+and permissions. It makes and renews its own certificate unless given --cert-secret.`,
+		Example: `  crdshift manifests webhook -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return files.print(cmd, &o.Options, func() (*manifests.Bundle, error) { return manifests.Webhook(o) })
+		},
+	}
+	files.bind(cmd, &o.Options)
+	flags := cmd.Flags()
+	flags.BoolVar(&o.Helm, "helm", false, "write a template for a Helm chart")
+	flags.Int32Var(&o.Replicas, "replicas", 2, "number of pods")
+	flags.StringVar(&o.CertSecret, "cert-secret", "", "`NAME` of a TLS Secret to mount, such as one that cert-manager keeps")
+	_ = cmd.MarkFlagRequired("migration")
+	return cmd
+}
+
+// manifestFiles are the paths that both subcommands read.
+type manifestFiles struct{ migrations, crds []string }
+
+func (f *manifestFiles) bind(cmd *cobra.Command, o *manifests.Options) {
+	bindMigrations(cmd, &f.migrations)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.crds, "crd", nil, "the CRDs that the release ships, at `PATH`; repeatable")
+	flags.StringVar(&o.Image, "image", "", "`REFERENCE` of crdshift's image in your registry")
+	flags.StringVar(&o.ImageValue, "image-value", "", "in a Helm template, let the chart's value with this `KEY` override --image")
+	flags.StringArrayVar(&o.PullSecrets, "image-pull-secret", nil, "`NAME` of a Secret for that registry; repeatable")
+	flags.StringVar(&o.Name, "name", "", "`NAME` of the objects (default: from the CRDs' group)")
+	flags.StringVarP(&o.Namespace, "namespace", "n", "", "`NAMESPACE` of the objects (default: the release's for Helm, else default)")
+	// These fail only for a flag that does not exist.
+	_, _ = cmd.MarkFlagRequired("crd"), cmd.MarkFlagRequired("image")
+}
+
+// print reads the files into o, and writes what build then makes.
+func (f *manifestFiles) print(cmd *cobra.Command, o *manifests.Options, build func() (*manifests.Bundle, error)) (err error) {
+	if o.CRDs, err = loadCRDs(f.crds); err != nil {
+		return err
+	}
+	if o.Documents, o.Migrations, err = readMigrations(f.migrations); err != nil {
+		return err
+	}
+	bundle, err := build()
+	if err != nil {
+		return err
+	}
+	text, err := bundle.YAML()
+	if err != nil {
+		return err
+	}
+	for _, note := range bundle.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
+	}
+	_, err = cmd.OutOrStdout().Write(text)
+	return err
+}

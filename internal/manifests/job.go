@@ -1,0 +1,179 @@
+package manifests
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/crdshift/crdshift/internal/access"
+)
+
+// The tools that a Job can be a hook of.
+const (
+	Helm   = "helm"
+	ArgoCD = "argocd"
+)
+
+// helmTimeout leaves a run as long again to roll back, within Helm's default of
+// five minutes. After that Helm deletes the Job's permissions.
+const helmTimeout = 2 * time.Minute
+
+// JobOptions configure Job. Those without a comment are flags of migrate.
+type JobOptions struct {
+	Options
+	// Hook is Helm, ArgoCD or empty.
+	Hook string
+
+	Stop               []string
+	BypassWebhooks     bool
+	FixOwnerReferences bool
+	OwnedResources     []string
+	WebhookService     string
+	WithoutWebhook     bool
+	Timeout            time.Duration
+	Concurrency        int
+	QPS                float32
+}
+
+// Job returns a Job that runs migrate once, and all that goes with it.
+func Job(o JobOptions) (*Bundle, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	if o.Hook == Helm {
+		o.Helm = true
+		if o.Timeout == 0 {
+			o.Timeout = helmTimeout
+		}
+	}
+	b, err := newBundle(o.Options, "migrate")
+	if err != nil {
+		return nil, err
+	}
+	rules, err := o.rules(b.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	b.addAccount(rules)
+
+	pod := b.pod("migrate")
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(300)) // to roll back
+	digest, err := b.addFiles(&pod.Spec)
+	if err != nil {
+		return nil, err
+	}
+	pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, o.flags()...)
+	job := &batchv1.Job{ObjectMeta: b.meta(b.Namespace, b.Name), Spec: batchv1.JobSpec{
+		Template: pod,
+		// A pod that was killed or evicted is tried again, and resumes. A refusal is final.
+		BackoffLimit: new(int32(3)),
+		PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+			Action:          batchv1.PodFailurePolicyActionCount,
+			OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+		}, {
+			Action:      batchv1.PodFailurePolicyActionFailJob,
+			OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{1, 2}},
+		}}},
+	}}
+	if o.Hook == "" {
+		// A Job cannot be edited, so the next release's needs another name.
+		sum := sha256.Sum256(fmt.Append(nil, digest, pod.String()))
+		job.Name += fmt.Sprintf("-%x", sum[:4])
+	}
+	for _, support := range b.objects {
+		support.SetAnnotations(hookAnnotations(o.Hook, "-20"))
+	}
+	job.SetAnnotations(hookAnnotations(o.Hook, "-10"))
+	b.add(job)
+	return b, nil
+}
+
+func (o JobOptions) check() error {
+	switch {
+	case o.Hook != "" && o.Hook != Helm && o.Hook != ArgoCD:
+		return fmt.Errorf("--hook %q: use %s or %s", o.Hook, Helm, ArgoCD)
+	case o.FixOwnerReferences != (len(o.OwnedResources) > 0):
+		return errors.New("--fix-owner-references and --owned-resource go together, so that the Job needs no wildcard: name what the operator creates, such as --owned-resource statefulsets.apps")
+	case o.WebhookService != "" && o.WithoutWebhook:
+		return errors.New("choose one of --webhook-service and --without-webhook")
+	case o.Timeout < 0 || o.Concurrency < 0 || o.QPS < 0:
+		return errors.New("--timeout, --concurrency and --qps cannot be negative")
+	}
+	return nil
+}
+
+func (o JobOptions) rules(namespace string) (map[string][]rbacv1.PolicyRule, error) {
+	needs := access.Needs{CRDs: o.CRDs, Migrations: o.Migrations, Namespace: namespace, BypassWebhooks: o.BypassWebhooks, Rollback: true}
+	for _, text := range o.Stop {
+		workload, err := access.ParseWorkload(text, namespace)
+		if err != nil {
+			return nil, err
+		}
+		needs.Stop = append(needs.Stop, workload)
+	}
+	for _, text := range o.OwnedResources {
+		if len(validation.IsDNS1123Subdomain(text)) > 0 {
+			return nil, fmt.Errorf("--owned-resource %q: write RESOURCE.GROUP, such as statefulsets.apps or services", text)
+		}
+		needs.Owned = append(needs.Owned, schema.ParseGroupResource(text))
+	}
+	rules, err := access.Rules(needs)
+	byNamespace := map[string][]rbacv1.PolicyRule{}
+	for _, r := range rules {
+		byNamespace[r.Namespace] = append(byNamespace[r.Namespace], r.PolicyRule)
+	}
+	return byNamespace, err
+}
+
+func (o JobOptions) flags() []string {
+	flags := []string{"--rollback-on-failure", "--termination-log=" + corev1.TerminationMessagePathDefault}
+	add := func(given bool, format string, args ...any) {
+		if given {
+			flags = append(flags, fmt.Sprintf(format, args...))
+		}
+	}
+	// Helm cannot adopt a CRD under templates/ that the hook has created, and
+	// on an upgrade does not create one under crds/.
+	add(o.Hook == Helm, createCRDsFlag)
+	for _, workload := range o.Stop {
+		add(true, "--stop=%s", workload)
+	}
+	add(o.BypassWebhooks, "--bypass-webhooks")
+	add(o.FixOwnerReferences, "--fix-owner-references")
+	for _, resource := range o.OwnedResources {
+		add(true, "--owned-resource=%s", resource)
+	}
+	add(o.WebhookService != "", "--webhook-service=%s", o.WebhookService)
+	add(o.WithoutWebhook, "--without-webhook")
+	add(o.Timeout > 0, "--timeout=%s", o.Timeout)
+	add(o.Concurrency > 0, "--concurrency=%d", o.Concurrency)
+	add(o.QPS > 0, "--qps=%g", o.QPS)
+	return flags
+}
+
+// hookAnnotations keep a failed Job, for its log, until the next try.
+func hookAnnotations(hook, order string) map[string]string {
+	switch hook {
+	case Helm:
+		return map[string]string{
+			"helm.sh/hook":               "pre-install,pre-upgrade",
+			"helm.sh/hook-weight":        order,
+			"helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+		}
+	case ArgoCD:
+		return map[string]string{
+			"argocd.argoproj.io/hook":               "PreSync",
+			"argocd.argoproj.io/sync-wave":          order,
+			"argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation,HookSucceeded",
+		}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package manifests
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// pod returns a template that meets the restricted Pod Security level. It names
+// no user, so that OpenShift can choose one; the image's own is not root.
+func (b *Bundle) pod(command string) corev1.PodTemplateSpec {
+	spec := corev1.PodSpec{
+		ServiceAccountName: b.Name,
+		NodeSelector:       map[string]string{corev1.LabelOSStable: "linux"},
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot:   new(true),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		Containers: []corev1.Container{{
+			Name:  "crdshift",
+			Image: b.Image,
+			Args:  []string{command, "--namespace", b.Namespace},
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+				corev1.ResourceCPU:    resource.MustParse("100m"),
+				corev1.ResourceMemory: resource.MustParse("256Mi"),
+			}},
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false),
+				ReadOnlyRootFilesystem:   new(true),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		}},
+	}
+	if b.ImageValue != "" {
+		spec.Containers[0].Image = imageValue
+	}
+	for _, name := range b.PullSecrets {
+		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+	}
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: b.labels()}, Spec: spec}
+}
+
+func envFromField(name, fieldPath string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}}
+}
+
+// addAccount adds the service account and its rules, by namespace: "" is the whole cluster.
+func (b *Bundle) addAccount(rules map[string][]rbacv1.PolicyRule) {
+	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(b.Namespace, b.Name)})
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: b.Namespace, Name: b.Name}}
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		meta := b.meta(namespace, b.Name)
+		if namespace != metav1.NamespaceAll && namespace != b.Namespace {
+			meta.Name += "-stop" // under Helm the two may turn out to be one namespace
+		}
+		role := func(kind string) rbacv1.RoleRef {
+			return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: meta.Name}
+		}
+		if namespace == metav1.NamespaceAll {
+			b.add(&rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("ClusterRole")})
+		} else {
+			b.add(&rbacv1.Role{ObjectMeta: meta, Rules: rules[namespace]},
+				&rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("Role")})
+		}
+	}
+}

@@ -1,0 +1,141 @@
+//go:build e2e
+
+package manifests_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/testcluster"
+)
+
+// replica is a running pod of the webhook, with a loopback address of its own.
+type replica struct {
+	address string
+	stop    func()
+}
+
+func (n *node) startReplica() replica {
+	n.Helper()
+	deployment := must(n.kube.AppsV1().Deployments(n.namespace).Get(n.Context(), "hook", metav1.GetOptions{}))
+	ctx, cancel := context.WithCancel(n.Context())
+	ip := fmt.Sprintf("127.97.%d.%d", rand.IntN(256), 1+rand.IntN(254))
+	cmd := must(n.container(ctx, deployment.Spec.Template, n.TempDir(), ip))
+	// A year and ten seconds, shortened.
+	cmd.Args = append(cmd.Args, "--cert-lifetime=24s", "--shutdown-delay=1s")
+	var log strings.Builder
+	cmd.Stderr = &log
+	if err := cmd.Start(); err != nil {
+		n.Fatal(err)
+	}
+	r := replica{address: ip + ":9443", stop: sync.OnceFunc(func() {
+		cancel()
+		_ = cmd.Wait()
+		if n.Log(&log); !cmd.ProcessState.Success() || strings.Contains(log.String(), `"ERROR"`) {
+			n.Errorf("a replica logged an error or ended badly: %v", cmd.ProcessState)
+		}
+	})}
+	n.Cleanup(r.stop)
+	testcluster.Eventually(n, func() error { _, err := r.serial(); return err })
+	return r
+}
+
+// serial identifies the certificate that it serves. Trust is the API server's to judge.
+func (r replica) serial() (string, error) {
+	conn, err := tls.Dial("tcp", r.address, &tls.Config{InsecureSkipVerify: true})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	return conn.ConnectionState().PeerCertificates[0].SerialNumber.String(), nil
+}
+
+// proxy plays kube-proxy. It takes a port of its own on the Service, since 443 needs root.
+func (n *node) proxy(backends *atomic.Pointer[[]replica]) (port int) {
+	listener := must(net.Listen("tcp", n.sh("kubectl get -n $NS service hook -o jsonpath={.spec.clusterIP}")+":0"))
+	n.Cleanup(func() { _ = listener.Close() })
+	port = listener.Addr().(*net.TCPAddr).Port
+	n.sh(fmt.Sprintf(`kubectl patch -n $NS service hook --type=json -p '[{"op":"replace","path":"/spec/ports/0/port","value":%d}]'`, port))
+	go func() {
+		for turn := 0; ; turn++ {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			ready := *backends.Load()
+			backend, err := net.Dial("tcp", ready[turn%len(ready)].address)
+			if err != nil {
+				_ = client.Close()
+				continue
+			}
+			for _, pair := range [][2]net.Conn{{client, backend}, {backend, client}} {
+				go func() {
+					_, _ = io.Copy(pair[0], pair[1])
+					_ = pair[0].Close()
+				}()
+			}
+		}
+	}()
+	return port
+}
+
+func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
+	n := newNode(t, "webhook")
+	n.copy("../../conversion/webhook/testdata")
+	n.sh(`awk '/^  - name: v2/ {exit} {print}' crd.yaml | kubectl apply -f -
+		kubectl wait --for condition=Established crd/widgets.$NS.example.com
+		echo '{"apiVersion":"webhook.example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"size":3}}' | kubectl create --validate=false -n $NS -f -
+		crdshift manifests webhook -m migration.yaml --crd crd.yaml --image $IMAGE -n $NS --name hook | kubectl apply -f -`)
+	n.want("kubectl get -n $NS deployment hook -o jsonpath={.spec.replicas}", "2")
+	var backends atomic.Pointer[[]replica]
+	port := n.proxy(&backends)
+	first := []replica{n.startReplica(), n.startReplica()}
+	backends.Store(&first)
+	original := must(first[0].serial())
+
+	n.sh(fmt.Sprintf("crdshift migrate -m migration.yaml --crd crd.yaml -n $NS --webhook-service $NS/hook:%d", port))
+
+	ctx, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	read := func() {
+		body, err := n.kube.Discovery().RESTClient().Get().AbsPath("/apis/webhook.example.com/v2/namespaces/webhook/widgets/a").DoRaw(ctx)
+		if ctx.Err() == nil && (err != nil || !strings.Contains(string(body), `"scale":{"replicas":3}`)) {
+			t.Errorf("reading at v2: %v: %s", err, body)
+			stop()
+		}
+	}
+	for range 2 {
+		readers.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+				read()
+			}
+		})
+	}
+	testcluster.Eventually(t, func() error {
+		if must(first[0].serial()) == original || must(first[1].serial()) == original {
+			return errors.New("the first certificate is still served")
+		}
+		return nil
+	})
+
+	// A rollout ends the API server's connections, so it has to verify the new certificate.
+	backends.Store(&[]replica{n.startReplica()})
+	for _, r := range first {
+		r.stop()
+	}
+	read()
+}
