@@ -22,6 +22,8 @@ const (
 	PrivateVersion = "v0crdshift"
 	// FieldManager is the migrator's name in managedFields.
 	FieldManager = "crdshift"
+	// EmitManager is its name on an emitted object, of which it owns only EmittedAnnotation.
+	EmitManager = "crdshift-emit"
 	// RunFormat is the format version of Run.
 	RunFormat = 1
 )
@@ -43,11 +45,15 @@ type Run struct {
 	State  State  `json:"state"`
 	// Migrations is a digest of the Migrations that the run applied to this kind.
 	Migrations string `json:"migrations,omitempty"`
+	// Generation is that of the CRD when the run finished.
+	Generation int64 `json:"generation,omitempty"`
 	// StoredAs is the version in which a complete pass left every object.
 	StoredAs string `json:"storedAs,omitempty"`
 	// The backup is in Secrets in Namespace, or else in files under BackupDir.
 	Namespace string `json:"namespace,omitempty"`
 	BackupDir string `json:"backupDir,omitempty"`
+	// Exempts is true if admission webhooks may hold an exemption named ExemptionPrefix+ID.
+	Exempts bool `json:"exempts,omitempty"`
 	// Stopped lists what --stop scaled to zero.
 	Stopped []Workload `json:"stopped,omitempty"`
 }

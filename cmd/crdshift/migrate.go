@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/conversion"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+func init() { register(newMigrateCommand) }
+
+func newMigrateCommand() *cobra.Command {
+	var (
+		flags  migrateFlags
+		dryRun bool
+	)
+	cmd := &cobra.Command{
+		Use:   "migrate [-m MIGRATION] --crd NEW",
+		Short: "Upgrade CRDs and their stored objects",
+		Long: `Upgrade CRDs and their stored objects, in all namespaces.
+
+It checks every object before it writes one, and backs each up before it changes it.
+If it is interrupted, the same command finishes the job. Exit status 0 means that
+every object is valid, and stored in the new version and shape.`,
+		Example: `  crdshift migrate -m migration.yaml --crd crds/
+  crdshift migrate -m migration.yaml --crd crds/ -n my-system --stop deployment/my-operator --bypass-webhooks
+  crdshift migrate --crd crds/   # no Migration: store every object in the storage version`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.logFailure(flags.migrate(cmd, dryRun)) },
+	}
+	flags.bind(cmd)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "do as plan does")
+	return cmd
+}
+
+// migrateFlags are those of migrate, which plan takes too.
+type migrateFlags struct {
+	runFlags
+	migrations, crds, owned []string
+	service                 string
+}
+
+func (f *migrateFlags) bind(cmd *cobra.Command) {
+	f.runFlags.bind(cmd)
+	bindMigrations(cmd, &f.migrations)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.crds, "crd", nil, "new CRDs, in the file or directory at `PATH`; repeatable")
+	flags.StringArrayVar(&f.options.Stop, "stop", nil, "scale the operator `[NAMESPACE/]deployment/NAME` to zero first; repeatable")
+	flags.BoolVar(&f.options.FixOwnerReferences, "fix-owner-references", false, "point other objects' owner references away from versions that are going")
+	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for those only in `RESOURCE.GROUP`; repeatable")
+	flags.BoolVar(&f.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if it does not finish")
+	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions here, with a short outage of the kind, although there is a webhook")
+	flags.StringVar(&f.service, "webhook-service", "", "make the Service `NAMESPACE/NAME[:PORT]` the conversion webhook")
+}
+
+func (f *migrateFlags) migrate(cmd *cobra.Command, planOnly bool) error {
+	if len(f.crds) == 0 {
+		return errors.New("--crd is needed: it names the CRDs to end up with")
+	}
+	set, err := loadMigrations(f.migrations)
+	if err != nil {
+		return err
+	}
+	f.options.Converter = (*conversion.Converter)(set)
+	if f.options.CRDs, err = loadCRDs(f.crds); err != nil {
+		return err
+	}
+	if f.options.WebhookService, err = parseServiceReference(f.service); err != nil {
+		return err
+	}
+	if len(f.owned) > 0 && !f.options.FixOwnerReferences {
+		return errors.New("--owned-resource goes with --fix-owner-references")
+	}
+	for _, text := range f.owned {
+		f.options.OwnedResources = append(f.options.OwnedResources, schema.ParseGroupResource(text))
+	}
+	if planOnly {
+		return f.run(cmd, migrations.Plan, true)
+	}
+	return f.run(cmd, migrations.Migrate, false)
+}
+
+func parseServiceReference(text string) (*apiextensionsv1.ServiceReference, error) {
+	if text == "" {
+		return nil, nil
+	}
+	address, portText, hasPort := strings.Cut(text, ":")
+	namespace, name, _ := strings.Cut(address, "/")
+	service := &apiextensionsv1.ServiceReference{Namespace: namespace, Name: name}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if hasPort {
+		service.Port = new(int32(port))
+	}
+	if namespace == "" || name == "" || hasPort && err != nil {
+		return nil, fmt.Errorf("--webhook-service %q: write NAMESPACE/NAME, or NAMESPACE/NAME:PORT", text)
+	}
+	return service, nil
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// runFlags are what plan, migrate and rollback share.
+type runFlags struct {
+	cluster        clusterFlags
+	output         outputFlag
+	options        migrations.Options
+	timeout        time.Duration
+	terminationLog string
+}
+
+func (f *runFlags) bind(cmd *cobra.Command) {
+	f.cluster.bind(cmd)
+	f.output.bind(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.options.BackupDir, "backup-dir", "", "keep the backup in files under `DIR`, and not in Secrets")
+	flags.IntVar(&f.options.Concurrency, "concurrency", 16, "most writes in flight; there are fewer while the API server is slow")
+	flags.Float64Var(&f.options.QPS, "qps", 0, "most requests a second for single objects (default: no limit)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long (default: never)")
+	flags.DurationVar(&f.options.Settle, "settle", 2*time.Second, "time that other API servers get to take up a changed CRD")
+	flags.BoolVar(&f.options.BypassWebhooks, "bypass-webhooks", false, "exempt this user from the kinds' admission webhooks while the run lasts")
+	flags.StringVar(&f.terminationLog, "termination-log", "", "write the cause of a failure to `FILE` as well")
+}
+
+type runFunc func(context.Context, *rest.Config, migrations.Options) (*migrations.Report, error)
+
+// run calls do and prints its report. planned says that the report is of what would happen.
+func (f *runFlags) run(cmd *cobra.Command, do runFunc, planned bool) error {
+	if f.options.Concurrency < 1 || f.options.QPS < 0 || f.timeout < 0 || f.options.Settle < 0 {
+		return errors.New("--concurrency has to be at least 1, and --qps, --timeout and --settle cannot be negative")
+	}
+	config, err := f.cluster.config()
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("the --timeout of %s has passed", f.timeout))
+		defer cancel()
+	}
+	progress := newProgress(cmd.ErrOrStderr())
+	options := f.options
+	options.Namespace, options.Progress = f.cluster.namespace(), progress.update
+	options.Settle = cmp.Or(options.Settle, -1) // to the library, zero means the default
+	report, err := do(ctx, config, options)
+	progress.end()
+	if report == nil {
+		return err
+	}
+	printErr := f.output.print(cmd.OutOrStdout(), report, func(w io.Writer) { printRun(w, report, planned) })
+	return failed(errors.Join(err, printErr))
+}
+
+// logFailure puts err where Kubernetes shows it for a pod that failed.
+func (f *runFlags) logFailure(err error) error {
+	const limit = 4096 // the kubelet keeps only the end of a longer message
+	if err == nil || f.terminationLog == "" {
+		return err
+	}
+	text := err.Error()
+	return errors.Join(err, os.WriteFile(f.terminationLog, []byte(text[:min(len(text), limit)]), 0o600))
+}

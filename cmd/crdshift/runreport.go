@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// namedObjects is how many objects the text lists for one problem. -o json has them all.
+const namedObjects = 20
+
+// printRun writes the report of plan, migrate or rollback for people.
+func printRun(w io.Writer, report *migrations.Report, planned bool) {
+	for _, c := range report.CRDs {
+		printCRDRun(w, c, planned, planned || report.Outcome == migrations.Refused)
+	}
+	printProblems(w, "Warning", report.Warnings)
+	printProblems(w, "Problem", report.Problems)
+	if report.Rollback != nil {
+		fmt.Fprintln(w, "Rolling back:")
+		printRun(w, report.Rollback, false)
+		return
+	}
+	switch report.Outcome {
+	case migrations.Ready:
+		fmt.Fprintln(w, "Ready: migrate can go ahead.")
+	case migrations.UpToDate:
+		fmt.Fprintln(w, "Nothing to do.")
+	case migrations.Migrated:
+		fmt.Fprintf(w, "Migrated. The backup of run %s is in %s.\n", report.Run, report.Backup)
+	case migrations.RolledBack:
+		fmt.Fprintf(w, "Rolled back run %s.\n", report.Run)
+	case migrations.Refused:
+		fmt.Fprintln(w, "Refused: nothing was changed.")
+	case migrations.Unfinished:
+		fmt.Fprintln(w, "Not finished. Settle the problems and run the same command again; or undo the run with crdshift rollback.")
+	}
+	for _, command := range report.StartCommands {
+		fmt.Fprintf(w, "An operator is stopped. Unless its upgrade sets replicas, start it afterwards with:\n  %s\n", command)
+	}
+}
+
+func printCRDRun(w io.Writer, c migrations.CRDReport, planned, unwritten bool) {
+	switch from := strings.Join(c.From, ", "); {
+	case c.Method == "":
+		return // the run ended before it got to this one
+	case c.Method == "none":
+		fmt.Fprintf(w, "%s: up to date, with %s\n\n", c.Name, countOf(c.Objects.Total, "object"))
+		return
+	case c.Method == "create":
+		fmt.Fprintf(w, "%s: a new CRD\n", c.Name)
+	case slices.Equal(c.From, []string{c.To}):
+		fmt.Fprintf(w, "%s: within %s\n", c.Name, c.To)
+	default:
+		fmt.Fprintf(w, "%s: from %s to %s\n", c.Name, from, c.To)
+	}
+	if planned {
+		for i, phase := range c.Phases {
+			fmt.Fprintf(w, "  %d. %s\n", i+1, phase)
+		}
+	}
+	words := []string{"changed", "stored again", "unchanged", "failed", "emitted"}
+	if unwritten {
+		words = []string{"to change", "to store again", "unchanged", "blocked", "to emit"}
+	}
+	var parts []string
+	for i, n := range []int{c.Objects.Changed, c.Objects.Rewritten, c.Objects.Unchanged, c.Objects.Failed, c.Objects.Emitted} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, words[i]))
+		}
+	}
+	if len(parts) > 0 {
+		fmt.Fprintf(w, "  %s: %s\n", countOf(c.Objects.Total, "object"), strings.Join(parts, ", "))
+	}
+	for _, d := range c.Dropped {
+		fmt.Fprintf(w, "  drops %s from %s\n", d.Path, countOf(d.Objects, "object"))
+	}
+	for _, d := range c.Hidden {
+		fmt.Fprintf(w, "  drops %s from %s: the old CRD hid it already, and no step names it\n", d.Path, countOf(d.Objects, "object"))
+	}
+	if planned && c.Sample != "" {
+		fmt.Fprintf(w, "  for example:\n    %s\n", strings.ReplaceAll(strings.TrimSuffix(c.Sample, "\n"), "\n", "\n    "))
+	}
+	fmt.Fprintln(w)
+}
+
+func printProblems(w io.Writer, title string, problems []migrations.Problem) {
+	for _, p := range problems {
+		fmt.Fprintf(w, "%s %s", title, p.Code)
+		if p.CRD != "" {
+			fmt.Fprintf(w, " in %s", p.CRD)
+		}
+		fmt.Fprintf(w, ": %s\n", p.Cause)
+		if n := len(p.Objects); n > namedObjects {
+			fmt.Fprintf(w, "  %d objects: %s, and %d more, which -o json lists\n", n, strings.Join(p.Objects[:namedObjects], ", "), n-namedObjects)
+		} else if n > 0 {
+			fmt.Fprintf(w, "  %s: %s\n", countOf(n, "object"), strings.Join(p.Objects, ", "))
+		}
+		if p.Cure != "" {
+			fmt.Fprintf(w, "  cure: %s\n", p.Cure)
+		}
+		fmt.Fprintln(w)
+	}
+}
+
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

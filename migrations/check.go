@@ -1,0 +1,189 @@
+package migrations
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+)
+
+// check finds what would stop the run, and which jobs have anything to do. It writes nothing.
+func (m *migration) check(ctx context.Context) error {
+	if err := m.checkPermissions(ctx); err != nil {
+		return err
+	}
+	for _, j := range m.jobs {
+		if err := j.check(ctx); err != nil {
+			return err
+		}
+	}
+	if err := m.checkOwnerReferences(ctx); err != nil {
+		return err
+	}
+	if len(m.active()) == 0 {
+		return m.problems()
+	}
+	if err := m.store.Check(ctx); err != nil {
+		m.tally.fail(&fault{
+			code: "BackupFailed", cause: fmt.Sprintf("the backup cannot be written to %s: %v", m.store, err),
+			cure: "pass -n with a namespace that takes Secrets, or --backup-dir with a directory that takes files",
+		})
+	}
+	if err := m.checkStop(ctx); err != nil {
+		return err
+	}
+	for _, j := range m.active() {
+		if err := j.checkCRDs(ctx); err != nil {
+			return err
+		}
+		if !m.BypassWebhooks && !m.exempts {
+			if err := j.checkAdmission(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return m.problems()
+}
+
+func (m *migration) checkPermissions(ctx context.Context) error {
+	// An emit step that computes its kind is checked by its dry run.
+	rules, _ := access.Rules(access.Needs{
+		CRDs: m.CRDs, Migrations: m.set, Namespace: m.Namespace, BackupDir: m.BackupDir != "", Stop: m.toStop,
+		Owned: m.OwnedResources, BypassWebhooks: m.BypassWebhooks, Rollback: m.RollbackOnFailure,
+	})
+	denied, err := access.Denied(ctx, m.client.Config, nil, rules)
+	if err != nil {
+		m.tally.warn(&fault{code: "Unchecked", cause: err.Error()})
+		return context.Cause(ctx)
+	}
+	var lacking []string
+	for _, p := range denied {
+		installed := slices.ContainsFunc(m.jobs, func(j *job) bool { return j.name == p.Name && j.old != nil })
+		// The lock can do without its Lease.
+		if p.Resource != "leases" && (!installed || p.Verb != "create" && p.Verb != "delete") {
+			lacking = append(lacking, p.String())
+		}
+	}
+	if len(lacking) > 0 {
+		m.tally.fail(&fault{
+			code: "Forbidden", cause: "this user may not " + strings.Join(lacking, "; "),
+			cure: "run as another user, or grant that: crdshift manifests job prints the roles",
+		})
+	}
+	return nil
+}
+
+// check decides on a strategy and examines the objects, as far as the live CRD shows them.
+func (j *job) check(ctx context.Context) error {
+	if err := j.decide(); err != nil || j.live == nil {
+		j.active = true
+		return err
+	}
+	j.bridged = j.record != nil && j.needsBridge() && j.has(j.bridgeSpec(j.version))
+	needs, err := j.survey(ctx, false)
+	if lost := lostVersion(err); lost != "" || isConversionFailure(err) && j.canDoWithoutWebhook() {
+		if j.unreadable = true; lost != "" {
+			j.lost = append(j.lost, lost)
+		} else {
+			j.webhookDown = true
+		}
+		j.tally, err = newTally(), j.decide()
+	}
+	switch {
+	case isConversionFailure(err):
+		j.tally.fail(j.conversionFault(err))
+	case kube.Refused(err):
+		j.tally.fail(&fault{code: "RunFailed", cause: "listing the objects: " + err.Error()})
+	case err != nil:
+		return err
+	case j.unreadable || j.recheck && j.tally.counts.Total == 0 && len(j.surveyVersions()) == 0:
+		j.tally.warn(&fault{
+			code: "Unchecked", cause: "the objects cannot be read at " + j.version + " under the live CRD",
+			cure: "migrate checks them under the bridge, and puts the live CRD back if they fail",
+		})
+	}
+	j.loose = j.loose || needs.content && j.method != methodCreate
+	j.active = j.record != nil && j.mark != nil && j.mark.State == marks.Running || err != nil || needs.write || j.loose ||
+		len(j.others) > 0 || !j.has(j.target.Spec)
+	if j.kind != nil {
+		for _, migration := range j.kind.Migrations {
+			if migration.Within() && migration.From != j.version && len(j.route(migration.From)) == 0 {
+				j.tally.warn(&fault{code: "UnusedMigration", cause: fmt.Sprintf("the Migration at %s is within %s, and objects are stored as %s", migration.Position, migration.From, j.version)})
+			}
+		}
+	}
+	return nil
+}
+
+// canDoWithoutWebhook reports whether the run has another way if the live webhook is down.
+func (j *job) canDoWithoutWebhook() bool {
+	other := j.serviceConversion() != nil || hasWebhook(j.target.Spec) &&
+		!sameButCA(crdSpec{Conversion: j.target.Spec.Conversion}, crdSpec{Conversion: j.old.Spec.Conversion})
+	routed := slices.ContainsFunc(j.others, func(name string) bool { return len(j.route(name)) > 0 })
+	return other || routed && (j.method == methodPrivate || !hasWebhook(j.target.Spec))
+}
+
+// checkCRDs has the API server judge the bridge and the target, by dry runs.
+func (j *job) checkCRDs(ctx context.Context) error {
+	try := func(what string, err error) error {
+		if kube.Refused(err) {
+			j.tally.fail(&fault{code: "CRDRejected", cause: fmt.Sprintf("the API server rejects %s: %v", what, err)})
+			return nil
+		}
+		return err
+	}
+	if j.live == nil {
+		return try("the new CRD", j.create(ctx, true))
+	}
+	if j.needsBridge() {
+		if err := try("the bridge", j.update(ctx, j.bridgeSpec(j.version), nil, true)); err != nil {
+			return err
+		}
+	}
+	if j.has(j.target.Spec) {
+		return nil
+	}
+	// The target may drop a version only once storedVersions is trimmed.
+	spec := j.finalSpec()
+	for _, name := range j.live.Status.StoredVersions {
+		if crd.Version(j.target, name) == nil {
+			spec.Versions = append(slices.Clip(spec.Versions), apiextensionsv1.CustomResourceDefinitionVersion{
+				Name: name, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object"}},
+			})
+		}
+	}
+	return try("the new CRD", j.update(ctx, spec, nil, true))
+}
+
+var invalidGroupVersion = regexp.MustCompile(`request to convert CR from an invalid group/version: [^/\s]+/([a-z0-9-]+)`)
+
+// lostVersion returns the version in which an object is stored although the CRD
+// does not have it, if that is why a list failed.
+func lostVersion(err error) string {
+	if kube.Refused(err) {
+		if match := invalidGroupVersion.FindStringSubmatch(err.Error()); match != nil {
+			return match[1]
+		}
+	}
+	return ""
+}
+
+func isConversionFailure(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
+}
+
+func (j *job) conversionFault(err error) *fault {
+	f := &fault{code: "ConversionFailing", cause: "the objects cannot be read: " + err.Error(), cure: "bring the conversion webhook up first; crdshift doctor says what is wrong with it"}
+	if j.kind != nil {
+		f.cure += "; or convert here, with --without-webhook"
+	}
+	return f
+}

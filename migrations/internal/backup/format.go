@@ -1,0 +1,142 @@
+// Package backup keeps what a run needs to be resumed or undone.
+//
+// A run is a sequence of parts that are only ever added, each named
+// NUMBER-KIND-CRD, where CRD is a digest of the CRD's name. A part is gzipped JSON,
+// with the SHA-256 of that JSON in the gzip header's comment.
+package backup
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+)
+
+// format is the version of Part. Every later release has to read it.
+const format = 1
+
+// Kind says what a Part holds.
+type Kind string
+
+// The kinds of part.
+const (
+	KindCRD     Kind = "crd"
+	KindObjects Kind = "objects"
+	KindOwned   Kind = "owned"
+	// KindEnd says that the run finished, and KindUndone that it was rolled back.
+	KindEnd    Kind = "end"
+	KindUndone Kind = "undone"
+)
+
+// Part is one unit of a backup.
+type Part struct {
+	Format int    `json:"format"`
+	Run    string `json:"run"`
+	Number int    `json:"number"`
+	Kind   Kind   `json:"kind"`
+	CRD    string `json:"crd,omitempty"`
+
+	Record  *Record `json:"record,omitempty"`
+	Objects []Entry `json:"objects,omitempty"`
+	Owned   []Owned `json:"owned,omitempty"`
+}
+
+// Record is a CRD before and after the run. A resumed run with another target adds another.
+type Record struct {
+	// Old is nil if the run creates the CRD.
+	Old    *apiextensionsv1.CustomResourceDefinition `json:"old,omitempty"`
+	Target *apiextensionsv1.CustomResourceDefinition `json:"target"`
+	// Since is the objects' resourceVersion before the run changed anything.
+	Since string `json:"since,omitempty"`
+	// Private is true if the run serves only a private version.
+	Private bool `json:"private,omitempty"`
+	// Versions are those that objects may have been stored in.
+	Versions []string `json:"versions,omitempty"`
+	// Written are the paths that the steps change.
+	Written []string `json:"written,omitempty"`
+}
+
+// Entry is one object, just before a write.
+type Entry struct {
+	Before *jsontree.Node `json:"before"`
+	// After is what the run meant to make of it, if that differs.
+	After *jsontree.Node `json:"after,omitempty"`
+	// Stored is Before at the old storage version, where a webhook converts it.
+	Stored *jsontree.Node `json:"stored,omitempty"`
+	// Later is true if the run had changed the object already. A rollback goes to
+	// the last Entry for which it is false.
+	Later bool `json:"later,omitempty"`
+	// Emits are the objects that the run is about to create for it.
+	Emits []Emitted `json:"emits,omitempty"`
+}
+
+// Meant returns what the object should be after the write.
+func (e *Entry) Meant() *jsontree.Node {
+	if e.After == nil {
+		return e.Before
+	}
+	return e.After
+}
+
+// Emitted is an object from an emit step, and its path on the API server.
+type Emitted struct {
+	Path   string         `json:"path"`
+	Object *jsontree.Node `json:"object"`
+}
+
+// Owned is an object whose owner references the run points at another version.
+type Owned struct {
+	Path string `json:"path"`
+	UID  string `json:"uid"`
+	// APIVersions holds the earlier ones, by the owner's UID.
+	APIVersions map[string]string `json:"apiVersions"`
+}
+
+func checksum(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+func encode(part Part) ([]byte, error) {
+	data, err := json.Marshal(part)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	zipper, err := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	zipper.Comment = checksum(data)
+	_, err = zipper.Write(data)
+	err = errors.Join(err, zipper.Close())
+	return out.Bytes(), err
+}
+
+// maxPartSize is far above any page of objects.
+const maxPartSize = 1 << 30
+
+func decode(zipped []byte) (*Part, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(zipped))
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(reader, maxPartSize))
+	if err != nil {
+		return nil, err
+	}
+	if reader.Comment != checksum(data) {
+		return nil, errors.New("its checksum does not match")
+	}
+	var part Part
+	if err := json.Unmarshal(data, &part); part.Format > format {
+		return nil, fmt.Errorf("it has format %d, and this crdshift reads up to %d: use a newer one", part.Format, format)
+	} else if err != nil {
+		return nil, err
+	}
+	return &part, nil
+}

@@ -1,0 +1,160 @@
+package backup
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Store holds the parts of runs. A part is there whole or not at all.
+type Store interface {
+	fmt.Stringer
+	put(ctx context.Context, run, name string, data []byte) error
+	get(ctx context.Context, run, name string) ([]byte, error)
+	// list returns the names of all parts, by run.
+	list(ctx context.Context) (map[string][]string, error)
+	remove(ctx context.Context, run string) error
+	// Check tells whether a part could be written, and leaves nothing behind.
+	Check(ctx context.Context) error
+}
+
+// Run is the backup of one run. It is safe for concurrent use.
+type Run struct {
+	// ID sorts by the time at which the run began.
+	ID string
+
+	store Store
+	mu    sync.Mutex
+	names []string
+}
+
+// NewRun returns a run that has no part yet.
+func NewRun(store Store) *Run {
+	now := strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
+	return &Run{ID: now + "-" + strings.ToLower(rand.Text()[:4]), store: store}
+}
+
+// Runs returns the runs in a store, the newest first.
+func Runs(ctx context.Context, store Store) ([]*Run, error) {
+	names, err := store.list(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the backups in %s: %w", store, err)
+	}
+	var runs []*Run
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(names))) {
+		runs = append(runs, &Run{ID: id, store: store, names: slices.Sorted(slices.Values(names[id]))})
+	}
+	return runs, nil
+}
+
+func (r *Run) String() string { return fmt.Sprintf("%s (run %s)", r.store, r.ID) }
+
+func suffix(kind Kind, crd string) string {
+	sum := sha256.Sum256([]byte(crd))
+	return fmt.Sprintf("-%s-%x", kind, sum[:6])
+}
+
+func number(name string) int {
+	digits, _, _ := strings.Cut(name, "-")
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
+// Add writes a part and returns its number, which is above zero.
+func (r *Run) Add(ctx context.Context, part Part) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	part.Format, part.Run, part.Number = format, r.ID, len(r.names)+1
+	name := fmt.Sprintf("%07d%s", part.Number, suffix(part.Kind, part.CRD))
+	data, err := encode(part)
+	if err == nil {
+		err = r.store.put(ctx, r.ID, name, data)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("the backup cannot be written to %s: %w", r.store, err)
+	}
+	r.names = append(r.names, name)
+	return part.Number, nil
+}
+
+// Has reports whether there is a part of this kind. crd is empty for KindEnd and KindUndone.
+func (r *Run) Has(kind Kind, crd string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ending := suffix(kind, crd)
+	return slices.ContainsFunc(r.names, func(name string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// Read returns one part.
+func (r *Run) Read(ctx context.Context, n int) (*Part, error) {
+	r.mu.Lock()
+	name := r.names[n-1]
+	r.mu.Unlock()
+	if number(name) != n {
+		return nil, fmt.Errorf("the backup in %s is damaged: part %d is missing", r, n)
+	}
+	data, err := r.store.get(ctx, r.ID, name)
+	if err != nil {
+		return nil, fmt.Errorf("part %d of the backup in %s cannot be read: %w", n, r, err)
+	}
+	part, err := decode(data)
+	if err == nil && (part.Run != r.ID || part.Number != n) {
+		err = fmt.Errorf("it is part %d of run %s", part.Number, part.Run)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the backup in %s is damaged: part %d: %w", r, n, err)
+	}
+	return part, nil
+}
+
+// Each reads all parts in order, and so checks the whole backup.
+func (r *Run) Each(ctx context.Context, visit func(*Part)) error {
+	for n := 1; n <= len(r.names); n++ {
+		part, err := r.Read(ctx, n)
+		if err != nil {
+			return err
+		}
+		visit(part)
+	}
+	return nil
+}
+
+// Discard deletes the run.
+func (r *Run) Discard(ctx context.Context) error { return r.store.remove(ctx, r.ID) }
+
+// kept is how many runs stay for each CRD.
+const kept = 3
+
+// Prune deletes the runs that are not among the last few of any CRD.
+func Prune(ctx context.Context, store Store) error {
+	runs, err := Runs(ctx, store)
+	if err != nil {
+		return err
+	}
+	newer := map[string]int{}
+	for _, run := range runs {
+		crds, wanted := map[string]bool{}, false
+		for _, name := range run.names {
+			if _, crd, ok := strings.Cut(name, "-"+string(KindCRD)+"-"); ok {
+				crds[crd], wanted = true, wanted || newer[crd] < kept
+			}
+		}
+		if !wanted {
+			if err := run.Discard(ctx); err != nil {
+				return err
+			}
+		} else if run.Has(KindEnd, "") && !run.Has(KindUndone, "") { // failed attempts push nothing out
+			for crd := range crds {
+				newer[crd]++
+			}
+		}
+	}
+	return nil
+}

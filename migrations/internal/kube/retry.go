@@ -1,0 +1,106 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	// patientTries, over about a minute, outlast the restart of an API server.
+	patientTries = 18
+	// briefTries, over three seconds, are for a 500, which is often for good: a
+	// dead webhook gives one.
+	briefTries  = 6
+	longestWait = time.Minute
+)
+
+// ErrUnavailable marks the failure of a request that the API server did not
+// serve in all its tries. Other requests would fare no better.
+var ErrUnavailable = errors.New("the API server is not available")
+
+func retry(ctx context.Context, try func() error) error {
+	delay, internalErrors := 100*time.Millisecond, 0
+	for tries := 1; ; tries++ {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case code(err) == http.StatusInternalServerError:
+			if internalErrors++; internalErrors == briefTries {
+				return err
+			}
+		case !overloaded(err):
+			return err
+		case tries >= patientTries:
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		if err := Sleep(ctx, max(wait.Jitter(delay, 0.2), min(time.Duration(seconds)*time.Second, longestWait))); err != nil {
+			return err
+		}
+		delay = min(2*delay, 5*time.Second)
+	}
+}
+
+// Sleep waits, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func code(err error) int32 {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.ErrStatus.Code
+	}
+	return 0
+}
+
+func answered(err error) bool { return code(err) != 0 }
+
+// overloaded reports whether err says nothing about the request, only about the
+// server or the way to it.
+func overloaded(err error) bool {
+	switch code(err) {
+	case 0:
+		return err != nil
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
+}
+
+// Refused reports whether err is the API server's answer to this very request.
+func Refused(err error) bool {
+	return answered(err) && !errors.Is(err, ErrUnavailable) && !apierrors.IsUnauthorized(err)
+}
+
+// Gone reports whether err says that the object of this name does not exist. A 404
+// also comes for its namespace, and for a version that is not served.
+func Gone(err error, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details.Name == name && status.ErrStatus.Details.Kind != "namespaces"
+}
+
+// OnConflict runs a read and a write again while the write meets a conflict.
+func OnConflict(ctx context.Context, try func() error) error {
+	for tries := 1; ; tries++ {
+		if err := try(); !apierrors.IsConflict(err) || tries == 10 {
+			return err
+		}
+		if err := Sleep(ctx, wait.Jitter(time.Duration(tries-1)*10*time.Millisecond, 1)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package migrations
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/ownership"
+)
+
+// needs is what a survey found to do.
+type needs struct{ write, content bool }
+
+// surveyVersions returns the versions at which the live CRD lets objects be checked.
+// Through a webhook there can be two: its output, and the input that the Migrations' own
+// rules are about.
+func (j *job) surveyVersions() (versions []string) {
+	stored := readableVersion(j.live)
+	if j.method != methodWebhook {
+		if j.method != methodPrivate && serves(j.live, j.version) && (hasWebhook(j.live.Spec) || j.bridged) {
+			stored = j.version
+		}
+		if stored == "" || stored != j.version && hasWebhook(j.live.Spec) && j.method == methodInPlace && len(j.others) == 0 {
+			return nil
+		}
+		return []string{stored}
+	}
+	if len(j.route(stored)) > 0 {
+		versions = append(versions, stored)
+	}
+	if serves(j.live, j.version) && hasWebhook(j.live.Spec) {
+		versions = append(versions, j.version)
+	}
+	return versions
+}
+
+// survey plans the task of every object, and fills a new tally from that. Unless
+// final, faults that may come only from what the live CRD hides are warnings.
+func (j *job) survey(ctx context.Context, final bool) (found needs, err error) {
+	versions := j.surveyVersions()
+	if len(versions) == 0 {
+		j.recheck = true
+	}
+	for _, version := range versions {
+		if j.tally.hasProblems() && version != versions[0] {
+			break
+		}
+		j.tally, found = newTally(), needs{}
+		err := newEndpoint(j.client, j.live, version).list(ctx, func(page kube.Page) error {
+			if j.since == "" {
+				j.since = page.ResourceVersion
+			}
+			for _, object := range page.Items {
+				if err := j.examine(ctx, object, final, &found); err != nil {
+					return err
+				}
+			}
+			j.expected = j.tally.counts.Total
+			j.m.progress("check", j.name, j.expected, 0)
+			return nil
+		})
+		if err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool, found *needs) error {
+	earlier, err := j.index.Latest(ctx, object)
+	if err != nil {
+		return err
+	}
+	if final && earlier == nil {
+		j.warnIfDestroyed(object)
+	}
+	// Through a webhook, what is read at an older version is only there to be checked.
+	preview := j.method == methodWebhook && versionOf(object) != j.version
+	if preview {
+		earlier = nil
+	}
+	t, err := j.plan(ctx, object, nil, earlier, false)
+	if err == nil && preview {
+		err = j.checkSettledWithin(object)
+	}
+	if err == nil && !t.resumed {
+		err = j.checkEmits(ctx, t)
+	}
+	if err != nil {
+		return j.noteFaults(err, object, final)
+	}
+	if t.writes() && j.sample == nil {
+		j.sample, _ = jsontree.Parse(object.Bytes()) // a copy that does not hold on to its page
+	}
+	content := t.rewrites() && (versionOf(object) == j.version || j.method == methodPrivate ||
+		!preview && !jsontree.Equal(without(t.before, "apiVersion"), without(t.after, "apiVersion")))
+	found.write, found.content = found.write || t.writes(), found.content || content || preview && j.changesWithin()
+	switch {
+	case content || preview && t.result != nil:
+		j.tally.count(0, changed)
+		j.tally.note(t.change)
+	case t.writes():
+		j.tally.count(0, rewritten)
+	default:
+		j.tally.count(0, unchanged)
+	}
+	return nil
+}
+
+// changesWithin reports whether there are steps within the target's version.
+func (j *job) changesWithin() bool { return len(j.steps.written) > 0 }
+
+func (j *job) checkEmits(ctx context.Context, t *task) error {
+	for _, e := range t.entry.Emits {
+		if j.m.schemas.Get(schema.FromAPIVersionAndKind(e.Object.Get("apiVersion").Text(), e.Object.Get("kind").Text())) != nil {
+			j.tally.emitted(1) // locate has checked it, and its CRD may not be there yet
+		} else if err := j.emit(ctx, e, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSettledWithin refuses an object that a Migration within its own version would
+// still change. A webhook would convert it without that.
+func (j *job) checkSettledWithin(object *jsontree.Node) error {
+	result, err := j.kind.Migrate(object.Bytes(), versionOf(object), engine.Options{})
+	if err != nil || !result.Changed && len(result.Emitted) == 0 {
+		return nil
+	}
+	return &fault{
+		code: "StepFailed", cause: fmt.Sprintf("a Migration within %s has yet to run, and the webhook does not run those", versionOf(object)),
+		cure: fmt.Sprintf("migrate to a CRD that stores %s first, or pass --without-webhook", versionOf(object)),
+	}
+}
+
+func (j *job) noteFaults(err error, object *jsontree.Node, final bool) error {
+	all := faultsIn(err)
+	if all == nil {
+		return err
+	}
+	result := changed
+	for _, f := range all {
+		blind := len(j.steps.blindWrites) > 0 && f.code != "UnaccountedField" && f.code != "NotIdempotent" &&
+			(len(f.path) == 0 || slices.ContainsFunc(j.steps.blindWrites, f.path.Overlaps))
+		if final || j.bridged || !blind && !j.blurred {
+			result = failed
+			j.tally.fail(f, nameOf(object))
+			continue
+		}
+		j.tally.warn(&fault{
+			code: "Unchecked", cause: f.cause + "; but the live CRD may be hiding the data that settles this",
+			cure: "migrate checks again under the bridge, and puts the live CRD back if it still holds",
+		}, nameOf(object))
+	}
+	j.tally.count(0, result)
+	return nil
+}
+
+// warnIfDestroyed looks, under the bridge, for signs that a write under a CRD applied
+// too early has pruned a field that a step would have moved: the object's managedFields
+// or its last-applied configuration name that field, and it is not there.
+func (j *job) warnIfDestroyed(object *jsontree.Node) {
+	entries, _ := ownership.Of(object) // unreadable entries are no evidence
+	named := entries.Absent(object)
+	if applied, err := jsontree.Parse([]byte(object.Get("metadata", "annotations", lastApplied).Text())); err == nil {
+		applied.Walk(func(p objpath.Path, _ *jsontree.Node) bool {
+			if object.Find(p) == nil {
+				named = append(named, p.Pattern())
+			}
+			return true
+		})
+	}
+	old := j.oldSchemas.Get(crd.GroupKind(j.old).WithVersion(crd.StorageVersion(j.old)))
+	for _, source := range j.steps.sources {
+		if !keeps(old, source) && slices.ContainsFunc(named, func(p objpath.Path) bool { return p.Under(source) }) && object.Find(source) == nil {
+			j.tally.warn(&fault{
+				code: "DataDestroyed", cause: source.String() + " was set once and is not in etcd any more: it looks as if a write under the new CRD has destroyed it",
+				cure: "set the value again, at its new path, from Git or from a backup of the cluster",
+			}, nameOf(object))
+		}
+	}
+}
