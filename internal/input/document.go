@@ -53,16 +53,23 @@ func Documents(file string, root *yaml.Node) []Document {
 	if root.Kind != yaml.MappingNode {
 		return nil
 	}
-	doc := Document{File: file, Line: root.Line, APIVersion: Text(root, "apiVersion"), Kind: Text(root, "kind"), Node: root}
-	items := Lookup(root, "items")
-	if !strings.HasSuffix(doc.Kind, "List") || items == nil || items.Kind == yaml.MappingNode {
-		return []Document{doc}
+	items := ListItems(root)
+	if items == nil {
+		return []Document{{File: file, Line: root.Line, APIVersion: Text(root, "apiVersion"), Kind: Text(root, "kind"), Node: root}}
 	}
 	var docs []Document
 	for _, item := range items.Content {
 		docs = append(docs, Documents(file, item)...)
 	}
 	return docs
+}
+
+// ListItems returns the node that holds the items of a List, and nil for any other document.
+func ListItems(root *yaml.Node) *yaml.Node {
+	if items := Lookup(root, "items"); items != nil && items.Kind != yaml.MappingNode && strings.HasSuffix(Text(root, "kind"), "List") {
+		return items
+	}
+	return nil
 }
 
 // Error is a fault at a place in a file.

@@ -35,7 +35,7 @@ func (r *renderer) anchor(t *target) string {
 // unchanged reports whether the old text of t can be copied whole. If so, its anchors are now defined.
 func (r *renderer) unchanged(t *target) bool {
 	it := t.own()
-	if it == nil || t.rescuing && len(t.children) > 0 || !jsontree.Equal(it.value.value, t.value) || !r.aliasesHold(it.value) {
+	if it == nil || t.rescuing || !jsontree.Equal(it.value.value, t.value) || !r.aliasesHold(it.value) {
 		return false
 	}
 	r.define(it.value)

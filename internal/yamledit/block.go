@@ -20,19 +20,21 @@ func (r *renderer) blockItems(t *target, indent string) string {
 		return r.lines(first, first.lead, n.end, indent)
 	}
 	var out strings.Builder
-	passed := 0
+	entries, kept, passed := r.entries(t, n), map[*item]bool{}, 0
+	for _, e := range entries {
+		kept[e.kept] = true
+	}
 	// pass writes what stands between the old items, up to the one at slot.
 	pass := func(slot int) {
 		for ; n != nil && passed <= min(slot, len(n.items)-1); passed++ {
 			it := n.items[passed]
-			end := it.head
-			if it.heir == nil && !it.isMerge() && n.fields[it.name] == it {
-				end = r.keptHead(it)
+			out.WriteString(shiftLines(r.copy(it.lead, it.head), it.indent, indent))
+			if it.heir == nil && !kept[it] {
+				out.WriteString(r.remains(it, indent))
 			}
-			out.WriteString(shiftLines(r.copy(it.lead, end), it.indent, indent))
 		}
 	}
-	for _, e := range r.entries(t, n) {
+	for _, e := range entries {
 		pass(e.slot)
 		if e.kept != nil {
 			r.define(e.kept.value)
@@ -90,7 +92,11 @@ func (r *renderer) blockValue(t *target, label, indent string) string {
 	if it.inBlock() && !it.value.isBlock() && !it.value.isEmpty() {
 		space = shiftRest(r.copy(it.mark, it.value.start), it.indent, indent)
 	}
-	return label + space + r.inline(t, indent, false) + r.trail(t)
+	text := label + space + r.inline(t, indent, false) + r.trail(t)
+	if n := t.layout(); n != nil && n.isBlock() { // it is empty now, and what stood between its items stays
+		text += r.blockItems(t, shiftLine(n.items[0].indent, it.indent, indent))
+	}
+	return text
 }
 
 // wantsFlow reports whether t was a collection in flow style. An empty one had no choice.
@@ -145,10 +151,8 @@ func joinDash(dash, items string) string {
 func (r *renderer) trail(t *target) string {
 	it := t.own()
 	switch place := t.place; {
-	case place.inBlock() && place.value.isBlock():
-		it = place
 	case it != nil && !it.value.isBlock():
-	case place != nil && place.taken == nil:
+	case place != nil && (place.taken == nil || place.value.isBlock()):
 		it = place
 	default:
 		return r.style.eol

@@ -22,42 +22,55 @@ func (r *renderer) commentLines(comments []string, indent string) string {
 }
 
 // rescueComments finds a new place for each comment that was not written, and
-// reports whether there was one. Only the comments of a removed item may go.
+// reports whether there was one. Only the comments of a dropped item may go.
 func (r *renderer) rescueComments(root *item) bool {
 	found := false
 	for _, comment := range r.commentsIn(root.start, root.end) {
 		if r.written[comment.start] {
 			continue
 		}
-		it, removed := owner(root, comment.start)
-		if removed {
+		it := owner(root, comment.start)
+		if it == nil {
 			continue
+		}
+		for it.heir == nil {
+			it = it.outer()
 		}
 		t := cmp.Or(it.placed, it.taken, it.heir)
 		t.rescued, found = append(t.rescued, r.text[comment.start:comment.end]), true
-		for ; t != nil; t = t.parent {
+		for t = t.parent; t != nil; t = t.parent {
 			t.rescuing = true
 		}
 	}
 	return found
 }
 
-// owner returns the innermost item around an offset of which something lives
-// on, and whether the offset is in an item that was removed from it. That is
-// not so where its whole value turned into something else, such as a string.
-func owner(it *item, at int) (*item, bool) {
-	items := it.value.items
-	i := sort.Search(len(items), func(i int) bool { return items[i].end > at })
-	switch {
-	case i == len(items) || at < items[i].head:
-		return it, false
-	case items[i].heir != nil:
-		return owner(items[i], at)
-	case items[i].isMerge():
-		return it, false
+// owner returns the innermost item around an offset, or nil if it was dropped.
+func owner(it *item, at int) *item {
+	for !it.dropped || it.heir != nil {
+		items := it.value.items
+		i := sort.Search(len(items), func(i int) bool { return items[i].end > at })
+		if i == len(items) || at < items[i].head {
+			return it
+		}
+		it = items[i]
 	}
-	t := cmp.Or(it.taken, it.placed)
-	return it, t == nil || t.value.Kind() == it.value.value.Kind()
+	return nil
+}
+
+// remains returns the comments that stay in the place of an item of which nothing else does.
+func (r *renderer) remains(it *item, indent string) string {
+	if it.dropped {
+		return shiftLines(r.copy(it.head, r.keptHead(it)), it.indent, indent)
+	}
+	var comments []string
+	for _, comment := range r.commentsIn(it.head, it.end) {
+		if owner(it, comment.start) != nil {
+			r.written[comment.start] = true
+			comments = append(comments, r.text[comment.start:comment.end])
+		}
+	}
+	return r.commentLines(comments, indent)
 }
 
 var commentedOut = regexp.MustCompile(`^\s*#+\s*(- |[a-z][\w./-]*:( \S+)?\s*$)`)

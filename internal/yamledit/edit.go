@@ -25,12 +25,18 @@ type Change struct {
 	// Moves say where values came from, so that their comments and spelling go
 	// along. They shape the text, never its meaning.
 	Moves []Move
+	// Dropped holds the paths of old values whose comments go with them. Every other comment stays.
+	Dropped []objpath.Path
 	// Append holds new documents to follow this one. JSON has no way to hold them.
 	Append []*jsontree.Node
 }
 
 // Move leads from a path in the old value to one in the new.
-type Move struct{ From, To objpath.Path }
+type Move struct {
+	From, To objpath.Path
+	// Copied is true if the value stays at From too.
+	Copied bool
+}
 
 // Edit returns the text of part with a change made to each of its roots. It
 // fails where the new text would not read back as the new values.
@@ -54,6 +60,11 @@ func (s *source) rewrite(changes []Change) string {
 	at := 0
 	for i, root := range s.roots {
 		out.WriteString(s.text[at:root.start])
+		for _, path := range changes[i].Dropped {
+			if o := find(root, path); o.from != nil && !o.borrowed {
+				o.from.dropped = true
+			}
+		}
 		out.WriteString(s.render(root, match(root, changes[i].Value, changes[i].Moves)))
 		at = root.end
 	}

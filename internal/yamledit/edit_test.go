@@ -39,8 +39,9 @@ func slashPath(text string) (path objpath.Path) {
 	return path
 }
 
-// Each case in edits.txt is a name, the old text, a line with the moves, and
-// the new text. Edit gets only the new text's value, and has to arrive at its bytes.
+// Each case in edits.txt is a name, the old text, a line with the moves
+// (from>to) and drops (from>), and the new text.
+// Edit gets only the new text's value, and has to arrive at its bytes.
 func TestEdits(t *testing.T) {
 	data, err := os.ReadFile("testdata/edits.txt")
 	if err != nil {
@@ -50,10 +51,13 @@ func TestEdits(t *testing.T) {
 		name, text, _ := strings.Cut(text, "\n")
 		before, text, _ := strings.Cut(text, "==>")
 		moveLine, after, _ := strings.Cut(text, "\n")
-		var moves []Move
+		var change Change
 		for move := range strings.FieldsSeq(moveLine) {
-			from, to, _ := strings.Cut(move, ">")
-			moves = append(moves, Move{From: slashPath(from), To: slashPath(to)})
+			if from, to, _ := strings.Cut(move, ">"); to == "" {
+				change.Dropped = append(change.Dropped, slashPath(from))
+			} else {
+				change.Moves = append(change.Moves, Move{From: slashPath(from), To: slashPath(to)})
+			}
 		}
 		for saved, save := range map[string]func(string) string{
 			"LF":          func(s string) string { return s },
@@ -67,8 +71,8 @@ func TestEdits(t *testing.T) {
 			}
 			t.Run(name+"/"+saved, func(t *testing.T) {
 				part, roots, _ := parse(t, save(before))
-				_, _, value := parse(t, after)
-				got, err := Edit(part, roots, []Change{{Value: value, Moves: moves}})
+				_, _, change.Value = parse(t, after)
+				got, err := Edit(part, roots, []Change{change})
 				if diff := cmp.Diff(save(after), string(got)); diff != "" || err != nil {
 					t.Errorf("%v (-want +got):\n%s", err, diff)
 				}

@@ -25,7 +25,7 @@ type target struct {
 	origin
 	// rescued holds comments that lost their place, to be written above.
 	rescued []string
-	// rescuing is set where that is so of this target or one below.
+	// rescuing is set where that is so of a target below.
 	rescuing bool
 }
 
@@ -80,24 +80,46 @@ func (o origin) child(s objpath.Segment) origin {
 	return origin{from: it, fromPath: childPath(o.fromPath, s), borrowed: o.borrowed || it.parent != o.from.value}
 }
 
+func find(root *item, path objpath.Path) origin {
+	o := origin{from: root}
+	for _, s := range path {
+		o = o.child(s)
+	}
+	return o
+}
+
 type matcher struct {
 	arrivals   map[string]origin // by new path
 	departures map[string]string // new path by old path
+	// wrapped has, for a target that takes only the place of its origin, the one inside it that takes the value.
+	wrapped map[string]string
 	// waiting holds the moved targets. Those that stay in place choose first.
 	waiting []*target
 }
 
 // match builds the targets for value, which replaces root. root is nil for a new document.
 func match(root *item, value *jsontree.Node, moves []Move) *target {
-	m := matcher{arrivals: map[string]origin{}, departures: map[string]string{}}
+	m := matcher{arrivals: map[string]origin{}, departures: map[string]string{}, wrapped: map[string]string{}}
 	for _, move := range moves {
-		o := origin{from: root}
-		for _, s := range move.From {
-			o = o.child(s)
+		o, to := find(root, move.From), pathKey(move.To)
+		if o.from == nil {
+			continue
 		}
-		if to := pathKey(move.To); o.from != nil {
-			m.arrivals[to], m.departures[o.fromPath] = o, to
+		o.borrowed = o.borrowed || move.Copied
+		if m.arrivals[to] = o; move.Copied {
+			continue
 		}
+		// An entry of a map that turns into {name: KEY, value: VALUE} is the origin of all three.
+		if outer := m.departures[o.fromPath]; outer != "" && strings.HasPrefix(to, outer+"/") {
+			if delete(m.arrivals, to); value.Find(move.To).Is(o.from.value.value.Kind()) {
+				if earlier, found := m.wrapped[outer]; found {
+					delete(m.arrivals, earlier)
+				}
+				m.arrivals[to], m.wrapped[outer] = o, to
+			}
+			continue
+		}
+		m.departures[o.fromPath] = to
 	}
 	t := newTarget(nil, "", "", value)
 	m.offer(t, origin{from: root})
@@ -144,21 +166,45 @@ func (m *matcher) placeMoved() {
 	for len(m.waiting) > 0 {
 		t := m.waiting[0]
 		m.waiting = m.waiting[1:]
-		m.take(t, m.arrivals[t.path])
+		if o := m.arrivals[t.path]; m.wrapped[t.path] == "" {
+			m.take(t, o)
+		} else {
+			if !o.borrowed && t.place == nil {
+				t.occupy(o.from)
+			}
+			m.descend(t)
+		}
 	}
 }
 
 // take makes t from the text at o.
 func (m *matcher) take(t *target, o origin) {
 	t.origin = o
-	if t.borrowed = o.borrowed || o.from.taken != nil; !t.borrowed {
-		o.from.taken = t
+	whole := jsontree.Equal(o.from.value.value, t.value)
+	t.borrowed = o.borrowed || o.from.taken != nil || o.from.goesElsewhere(t) || whole && o.from.isBrokenUp()
+	if !t.borrowed {
+		o.from.taken, o.from.whole = t, whole
 		o.from.bequeath(t)
 		if t.place == nil {
 			t.occupy(o.from)
 		}
 	}
 	m.descend(t)
+}
+
+// goesElsewhere reports whether it is a part of some text that is copied whole, and not to around t.
+func (it *item) goesElsewhere(t *target) bool {
+	for it = it.outer(); it != nil; it = it.outer() {
+		if it.whole {
+			return !strings.HasPrefix(t.path, it.taken.path+"/")
+		}
+	}
+	return false
+}
+
+// isBrokenUp reports whether a target has taken something inside it.
+func (it *item) isBrokenUp() bool {
+	return slices.ContainsFunc(it.value.items, func(inner *item) bool { return inner.heir != nil })
 }
 
 func (t *target) occupy(it *item) {

@@ -60,6 +60,9 @@ type item struct {
 
 	lead, head, start, mark, stop, end int
 
+	dropped bool
+	// whole is set where the target that took the value has it unchanged.
+	whole bool
 	// The targets that took the item's place and its value, and the first that took anything inside it.
 	placed, taken, heir *target
 }

@@ -1,0 +1,87 @@
+// Package convert migrates the manifests in files, and leaves the rest of their text alone.
+package convert
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+)
+
+// Options say what to convert to.
+type Options struct {
+	// Migrations may be nil.
+	Migrations *engine.Set
+	// To is a version. If empty, each kind goes to the last of its chain.
+	To string
+	// CRDs validate the results. With OldCRDs too, changed defaults are written out.
+	CRDs, OldCRDs []*apiextensionsv1.CustomResourceDefinition
+}
+
+// Converter converts text. It is safe for concurrent use.
+type Converter struct {
+	Options
+	schemas, oldSchemas *crd.Schemas
+	// kinds holds those that have a Migration or a CRD.
+	kinds []schema.GroupKind
+	// steps holds what runs on an object of each version.
+	steps map[schema.GroupVersionKind]coverage.Steps
+}
+
+// New returns a Converter.
+func New(options Options) (*Converter, error) {
+	c := &Converter{Options: options, steps: map[schema.GroupVersionKind]coverage.Steps{}}
+	c.To = c.To[strings.LastIndex(c.To, "/")+1:] // a whole apiVersion serves too
+	var versions []string
+	for _, kind := range c.Migrations.Kinds() {
+		c.kinds, versions = append(c.kinds, kind.GroupKind), append(versions, kind.Versions()...)
+		for _, from := range kind.Versions() {
+			gvk := kind.GroupKind.WithVersion(from)
+			if plan, err := kind.Plan(from, c.target(gvk)); err == nil {
+				c.steps[gvk] = coverage.Of(plan)
+			}
+		}
+	}
+	if c.To != "" && !slices.Contains(versions, c.To) {
+		slices.Sort(versions)
+		return nil, fmt.Errorf("no Migration has the version %s, only [%s]", c.To, strings.Join(slices.Compact(versions), ", "))
+	}
+	for _, definition := range c.CRDs {
+		if gk := crd.GroupKind(definition); !slices.Contains(c.kinds, gk) {
+			c.kinds = append(c.kinds, gk)
+		}
+	}
+	var err error
+	if c.schemas, err = crd.NewSchemas(c.CRDs); err != nil {
+		return nil, err
+	}
+	c.oldSchemas, err = crd.NewSchemas(c.OldCRDs)
+	return c, err
+}
+
+// target returns the version that an object of this type is to have.
+func (c *Converter) target(gvk schema.GroupVersionKind) string {
+	switch kind := c.Migrations.Kind(gvk.GroupKind()); {
+	case kind == nil:
+		return gvk.Version
+	case c.To == "":
+		return kind.Latest()
+	}
+	return c.To
+}
+
+// isCurrent reports whether there is nothing that could change an object of this type.
+func (c *Converter) isCurrent(gvk schema.GroupVersionKind) bool {
+	return c.target(gvk) == gvk.Version && len(c.steps[gvk]) == 0
+}
+
+func typeOf(apiVersion, kind string) schema.GroupVersionKind {
+	group, version, _ := strings.Cut(apiVersion, "/")
+	return schema.GroupVersionKind{Group: group, Version: version, Kind: kind}
+}

@@ -1,0 +1,155 @@
+package convert
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// mentions lists what another kind of document holds that is out of date: the
+// patches and replacements of a kustomization, or an object among a chart's values.
+func (j *job) mentions(n *yaml.Node) {
+	switch n.Kind {
+	case yaml.ScalarNode:
+		if strings.Contains(n.Value, "\n") && strings.Contains(n.Value, "apiVersion") && j.namesKind(n.Value) {
+			docs, _ := input.Parse(j.Name, []byte(n.Value)) // other text is no concern here
+			for _, doc := range docs {
+				j.embedded(doc.Node, n.Line)
+			}
+		}
+	case yaml.MappingNode:
+		if input.Lookup(n, "spec") != nil || input.Lookup(n, "metadata") != nil {
+			j.embedded(n, n.Line)
+		}
+		for _, key := range []string{"target", "select"} {
+			if selector := input.Lookup(n, key); selector != nil && isPatchEntry(n) {
+				j.selection(selector, n)
+			}
+		}
+		if source := input.Lookup(n, "source"); source != nil && input.Lookup(n, "targets") != nil {
+			j.selection(source, source)
+		}
+	}
+	for _, child := range n.Content {
+		j.mentions(child)
+	}
+}
+
+func isPatchEntry(n *yaml.Node) bool {
+	return slices.ContainsFunc([]string{"patch", "path", "fieldPaths"}, func(key string) bool { return input.Lookup(n, key) != nil })
+}
+
+func (j *job) namesKind(text string) bool {
+	return slices.ContainsFunc(j.Migrations.Kinds(), func(k *engine.Kind) bool { return strings.Contains(text, k.GroupKind.Kind) })
+}
+
+// embedded lists an object inside another document if the steps concern it.
+func (j *job) embedded(n *yaml.Node, line int) {
+	gvk := typeOf(input.Text(n, "apiVersion"), input.Text(n, "kind"))
+	if j.Migrations.Kind(gvk.GroupKind()) == nil {
+		return
+	}
+	trial := &job{Converter: j.Converter, role: Role{Patch: true}, present: map[string]bool{}}
+	if trial.object(n, gvk) != nil || len(trial.Notes) > 0 {
+		j.manual(line, gvk.Kind, "this patch or object is inside another document, where convert does not write")
+	}
+}
+
+// selection lists a kustomize selector of an old version, or whose entry names a field that a step changes.
+func (j *job) selection(selector, entry *yaml.Node) {
+	// kustomize reads each part of a selector as a pattern.
+	matches := func(key, value string) bool {
+		pattern := input.Text(selector, key)
+		matched, err := regexp.MatchString("^(?:"+pattern+")$", value)
+		return pattern == "" || err == nil && matched
+	}
+	if input.Text(selector, "kind") == "" && input.Text(selector, "group") == "" {
+		return
+	}
+	for _, kind := range j.Migrations.Kinds() {
+		gk := kind.GroupKind
+		if !matches("kind", gk.Kind) || !matches("group", gk.Group) {
+			continue
+		}
+		if to := j.target(gk.WithVersion("")); !matches("version", to) && slices.ContainsFunc(kind.Versions(), func(v string) bool { return matches("version", v) }) {
+			j.manual(selector.Line, gk.Kind, fmt.Sprintf("this selects version %s, and will match nothing once the objects are %s", input.Text(selector, "version"), to))
+		}
+		for _, path := range j.fieldsOf(entry) {
+			if step := j.stepThatChanges(kind, path, func(version string) bool { return matches("version", version) }); step != nil {
+				j.manual(entry.Line, gk.Kind, fmt.Sprintf("this names %s, which the %s at %s changes", path, step.Action, step.Position))
+			}
+		}
+	}
+}
+
+func (j *job) stepThatChanges(kind *engine.Kind, path objpath.Path, selected func(string) bool) *engine.Effect {
+	changes := func(e engine.Effect, at objpath.Path) bool {
+		return len(e.Writes()) > 0 && e.Action != "default" && at.Overlaps(e.Path)
+	}
+	for _, version := range kind.Versions() {
+		gvk := kind.GroupKind.WithVersion(version)
+		if step := j.findStep(gvk, path, changes); step != nil && selected(version) {
+			return step
+		}
+	}
+	return nil
+}
+
+// fieldsOf returns the fields that a replacement or a JSON patch names.
+func (j *job) fieldsOf(entry *yaml.Node) []objpath.Path {
+	var paths []objpath.Path
+	if field := input.Text(entry, "fieldPath"); field != "" {
+		paths = append(paths, pointerPath(field, "."))
+	}
+	if fields := input.Lookup(entry, "fieldPaths"); fields != nil {
+		for _, field := range fields.Content {
+			paths = append(paths, pointerPath(input.Text(field), "."))
+		}
+	}
+	for _, operation := range j.operations(entry) {
+		for _, key := range []string{"path", "from"} {
+			if pointer := input.Text(operation, key); pointer != "" {
+				paths = append(paths, pointerPath(pointer, "/"))
+			}
+		}
+	}
+	return paths
+}
+
+// operations returns those of an entry's JSON patch, inline or in a file. A
+// patch that cannot be read has none, and is kustomize's to report.
+func (j *job) operations(entry *yaml.Node) []*yaml.Node {
+	if patch := input.Lookup(entry, "patch"); patch != nil && patch.Kind == yaml.SequenceNode {
+		return patch.Content
+	}
+	text := []byte(input.Text(entry, "patch"))
+	if name := input.Text(entry, "path"); name != "" && j.role.Dir != "" {
+		name = filepath.Join(j.role.Dir, name)
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+			text, _, _ = readText(name)
+		}
+	}
+	var operations []*yaml.Node
+	for _, part := range input.Split(text) {
+		roots, _ := input.NewParser(j.Name).Parse(part)
+		for _, root := range roots {
+			if root.Kind == yaml.SequenceNode {
+				operations = append(operations, root.Content...)
+			}
+		}
+	}
+	return operations
+}
+
+func (j *job) manual(line int, kind, message string) {
+	j.Notes = append(j.Notes, Note{Code: Manual, Line: line, Object: kind, Message: message + thenIgnore})
+}

@@ -1,0 +1,198 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/yamledit"
+)
+
+// object is one manifest on its way.
+type object struct {
+	*job
+	node   *yaml.Node
+	gvk    schema.GroupVersionKind
+	before *jsontree.Node
+}
+
+// migrated is what the steps made of a value.
+type migrated struct {
+	value *jsontree.Node
+	// result is nil for a kind with no Migration.
+	result *engine.Result
+}
+
+func (j *job) object(n *yaml.Node, gvk schema.GroupVersionKind) *yamledit.Change {
+	before, err := yamledit.Value(n)
+	if err != nil {
+		j.fail(Failed, n.Line, err)
+		return nil
+	}
+	o := &object{job: j, node: n, gvk: gvk, before: before}
+	var after migrated
+	var ok bool
+	switch {
+	case j.role.Patch || hasPatchDirective(before):
+		after, ok = o.patch()
+	case j.helm:
+		after, ok = o.renderable()
+	default:
+		after, ok = o.whole()
+	}
+	if !ok {
+		return nil
+	}
+	return o.change(after)
+}
+
+// whole converts an object that is complete as it stands.
+func (o *object) whole() (migrated, bool) {
+	after, err := o.migrateWithDefaults()
+	if err == nil && after.result != nil {
+		err = o.Migrations.Kind(o.gvk.GroupKind()).CheckIdempotent(after.result)
+	}
+	if err != nil {
+		o.failed(Failed, err)
+		return after, false
+	}
+	for _, path := range findStrings(o.before, variable) {
+		if step := o.stepThatInspects(path); step != nil {
+			o.note(Placeholder, path, "the %s at %s saw the variable and not its value: check what is put in for it", step.Action, step.Position)
+		}
+	}
+	o.validate(after.value)
+	return after, true
+}
+
+func (o *object) migrate(value *jsontree.Node, partial bool) (migrated, error) {
+	kind := o.Migrations.Kind(o.gvk.GroupKind())
+	if kind == nil {
+		return migrated{value: value.Clone()}, nil
+	}
+	result, err := kind.Migrate(value.Bytes(), o.target(o.gvk), engine.Options{Partial: partial, Schemas: o.schemas})
+	if err != nil {
+		return migrated{}, err
+	}
+	value, err = jsontree.Parse(result.Object)
+	return migrated{value: value, result: result}, err
+}
+
+// change describes the result to the editor and to the user. It returns nil if there is none.
+func (o *object) change(after migrated) *yamledit.Change {
+	change := &yamledit.Change{Value: after.value}
+	if after.result != nil {
+		change.Append = o.emitted(after.result)
+	}
+	if len(change.Append) == 0 && jsontree.Equal(o.before, after.value) {
+		return nil
+	}
+	if after.result != nil {
+		for _, drop := range after.result.Dropped() {
+			if old := o.before.Find(drop.Path); old != nil { // and not a default that was filled in
+				change.Dropped = append(change.Dropped, drop.Path)
+				o.note(Dropped, drop.Path, "%s", brief(old.Bytes()))
+			}
+		}
+		change.Moves = o.moves(after)
+	}
+	return change
+}
+
+func (o *object) emitted(result *engine.Result) []*jsontree.Node {
+	var objects []*jsontree.Node
+	for _, data := range result.Emitted {
+		value, err := jsontree.Parse(data)
+		if err != nil {
+			o.failed(Failed, err)
+			continue
+		}
+		id := identity(value.Get("apiVersion").Text(), value.Get("kind").Text(), value.Get("metadata", "namespace").Text(), value.Get("metadata", "name").Text())
+		if !o.present[id] {
+			o.present[id], objects = true, append(objects, value)
+			o.note(Emitted, nil, "%s", engine.Describe(value))
+			o.validate(value)
+		} else if result.Changed {
+			o.note(Skipped, nil, "%s is in the file already, and is kept in place of the emitted one", engine.Describe(value))
+		}
+	}
+	return objects
+}
+
+// moves adds two things to the engine's moves: which elements are left of a
+// list that shrank, and the field that a computed one replaces.
+func (o *object) moves(after migrated) []yamledit.Move {
+	var moves []yamledit.Move
+	moved, copies := map[string]bool{}, map[string]bool{}
+	for _, move := range after.result.Moves() {
+		moves, moved[move.From.String()] = append(moves, yamledit.Move(move)), true
+		copies[move.To.String()] = move.Copied
+	}
+	after.value.Walk(func(path objpath.Path, n *jsontree.Node) bool {
+		old := o.before.Find(path)
+		if copies[path.String()] || old != nil && jsontree.Equal(old, n) && (len(path) == 0 || path[len(path)-1].Kind != objpath.Index) {
+			return false
+		}
+		sources, derived := after.result.Origin(path)
+		if derived {
+			gone := func(from objpath.Path) bool { return after.value.Find(from) == nil && !moved[from.String()] }
+			if i := slices.IndexFunc(sources, gone); i >= 0 && old == nil {
+				moves, moved[sources[i].String()] = append(moves, yamledit.Move{From: sources[i], To: path.Join()}), true
+			}
+			return false
+		}
+		if len(sources) == 1 && path[len(path)-1].Kind == objpath.Index && !moved[sources[0].String()] && o.before.Find(sources[0]).IsContainer() {
+			moves = append(moves, yamledit.Move{From: sources[0], To: path.Join()})
+		}
+		return true
+	})
+	return moves
+}
+
+// note adds a note at the line of a path, or of as much of it as the manifest has.
+func (o *object) note(code Code, path objpath.Path, format string, args ...any) {
+	note := Note{Code: code, Line: lineOf(o.node, path), Object: engine.Describe(o.before), Message: fmt.Sprintf(format, args...)}
+	if len(path) > 0 {
+		note.Path = path.String()
+	}
+	o.Notes = append(o.Notes, note)
+}
+
+func (o *object) failed(code Code, err error) {
+	var path objpath.Path
+	if failure, ok := errors.AsType[*engine.StepError](err); ok {
+		path = failure.Path
+	}
+	name := engine.Describe(o.before)
+	o.Notes = append(o.Notes, Note{Code: code, Line: lineOf(o.node, path), Object: name, Message: strings.TrimPrefix(err.Error(), name+": ")})
+}
+
+func lineOf(n *yaml.Node, path objpath.Path) int {
+	line := n.Line
+	for _, segment := range path {
+		n = input.Resolve(n)
+		if segment.Kind == objpath.Index && n.Kind == yaml.SequenceNode && segment.Index < len(n.Content) {
+			n = n.Content[segment.Index]
+			line = n.Line
+			continue
+		}
+		if n.Kind != yaml.MappingNode {
+			break
+		}
+		entries, _ := input.Entries(n) // they were read once without an error
+		i := slices.IndexFunc(entries, func(e input.Entry) bool { return e.Name == segment.Name })
+		if i < 0 {
+			break
+		}
+		n, line = entries[i].Value, entries[i].Key.Line
+	}
+	return line
+}

@@ -1,0 +1,46 @@
+package convert
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// validate notes what the API server would refuse or prune of a result, if its CRD was given.
+func (o *object) validate(value *jsontree.Node) {
+	gvk := typeOf(value.Get("apiVersion").Text(), value.Get("kind").Text())
+	definition := crd.Find(o.CRDs, gvk.GroupKind())
+	if definition == nil {
+		return
+	}
+	problem := func(field, message string) {
+		path, _ := objpath.Parse(field) // it only picks the line
+		o.Notes = append(o.Notes, Note{Code: Failed, Line: lineOf(o.node, path), Object: engine.Describe(value), Path: field, Message: message})
+	}
+	version := crd.Version(definition, gvk.Version)
+	if version == nil {
+		problem("apiVersion", "the new CRD has no version "+gvk.Version+": add a Migration, or choose another with --to")
+		return
+	}
+	s, fields := o.schemas.Get(gvk), value.Map()
+	if version.Subresources != nil && version.Subresources.Status != nil {
+		delete(fields, "status") // as the API server does with a manifest's
+	}
+	for _, field := range s.Prune(fields) {
+		problem(field, "the new CRD has no such field, and the API server would drop it: correct it, or add a step that moves or removes it")
+	}
+	s.Default(fields)
+	var unknown []string
+	for _, path := range findStrings(value, variable) {
+		unknown = append(unknown, path.String())
+	}
+	for _, err := range s.Validate(fields) {
+		// With variables to fill in, an error of no field says only that the CEL rules were not asked.
+		if !slices.Contains(unknown, err.Field) && (len(unknown) == 0 || err.Field != "<nil>") {
+			problem(err.Field, "not valid under the new CRD: "+err.ErrorBody())
+		}
+	}
+}
