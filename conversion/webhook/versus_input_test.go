@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/go-logr/logr/testr"
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -72,7 +73,7 @@ func (j versusJob) handler(tb testing.TB) http.Handler {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	handler, err := webhook.NewHandler(converter, webhook.Options{})
+	handler, err := webhook.NewHandler(converter, webhook.Options{Logger: testr.NewWithInterface(tb, testr.Options{})})
 	if err != nil {
 		tb.Fatal(err)
 	}
