@@ -51,9 +51,10 @@ ConfigMaps and a service account that has only the permissions that the run need
 	flags.StringArrayVar(&o.OwnedResources, "owned-resource", nil, "`RESOURCE.GROUP` whose owner references to update; repeatable")
 	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `NAMESPACE/NAME[:PORT]`")
 	flags.BoolVar(&o.WithoutWebhook, "without-webhook", false, "migrate across versions with no webhook, and a short outage")
-	flags.DurationVar(&o.Timeout, "timeout", 0, "give up and roll back after this long (default: 2m with --hook helm, else migrate's)")
+	flags.DurationVar(&o.Timeout, "timeout", 0, "give up and roll back after this long (default: 2m with --hook helm, else never)")
+	flags.DurationVar(&o.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: migrate's)")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "writes in flight (default: migrate's)")
-	flags.Float32Var(&o.QPS, "qps", 0, "limit on requests a second (default: migrate's)")
+	flags.Float64Var(&o.QPS, "qps", 0, "limit on requests a second (default: migrate's)")
 	_ = cmd.RegisterFlagCompletionFunc("hook", cobra.FixedCompletions([]string{manifests.Helm, manifests.ArgoCD}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -63,8 +63,9 @@ func TestStaleHelmRecord(t *testing.T) {
 	s.healthy(named)
 }
 
+// It runs alone, as --fix-owner-references refuses while any kind cannot be listed.
 func TestConversionFailing(t *testing.T) {
-	s := parallelSite(t)
+	s := newSite(t)
 	s.install(widgets(version("v1", stored, sized), version("v2", served, sized)))
 	s.sh(`kubectl patch crd widgets.GROUP --type=merge -p '{"spec":{"conversion":{"strategy":"Webhook","webhook":{"conversionReviewVersions":["v1"],
 		"clientConfig":{"service":{"namespace":"NS","name":"hook"}}}}}}'`)
@@ -84,4 +85,5 @@ func TestConversionFailing(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = serve.Wait() })
 	s.healthy(named)
+	s.sh("kubectl delete crd widgets.GROUP")
 }

@@ -38,8 +38,9 @@ type JobOptions struct {
 	WebhookService     string
 	WithoutWebhook     bool
 	Timeout            time.Duration
+	Settle             time.Duration
 	Concurrency        int
-	QPS                float32
+	QPS                float64
 }
 
 // Job returns a Job that runs migrate once, and all that goes with it.
@@ -104,8 +105,8 @@ func (o JobOptions) check() error {
 		return errors.New("--fix-owner-references and --owned-resource go together, so that the Job needs no wildcard: name what the operator creates, such as --owned-resource statefulsets.apps")
 	case o.WebhookService != "" && o.WithoutWebhook:
 		return errors.New("choose one of --webhook-service and --without-webhook")
-	case o.Timeout < 0 || o.Concurrency < 0 || o.QPS < 0:
-		return errors.New("--timeout, --concurrency and --qps cannot be negative")
+	case o.Timeout < 0 || o.Settle < 0 || o.Concurrency < 0 || o.QPS < 0:
+		return errors.New("--timeout, --settle, --concurrency and --qps cannot be negative")
 	}
 	return nil
 }
@@ -154,6 +155,7 @@ func (o JobOptions) flags() []string {
 	add(o.WebhookService != "", "--webhook-service=%s", o.WebhookService)
 	add(o.WithoutWebhook, "--without-webhook")
 	add(o.Timeout > 0, "--timeout=%s", o.Timeout)
+	add(o.Settle > 0, "--settle=%s", o.Settle)
 	add(o.Concurrency > 0, "--concurrency=%d", o.Concurrency)
 	add(o.QPS > 0, "--qps=%g", o.QPS)
 	return flags

@@ -45,7 +45,7 @@ func newRelease(t *testing.T, namespace, crdDir string) *node {
 
 func (n *node) generateHook() {
 	n.sh(`crdshift manifests job -m migration.yaml --crd chart/*/crd.yaml --image $IMAGE --image-value crdshift.image \
-		--hook helm --stop deployment/cache-operator > chart/templates/migrate.yaml`)
+		--hook helm --settle 100ms --stop deployment/cache-operator > chart/templates/migrate.yaml`)
 }
 
 func (n *node) createOldCaches() {
@@ -168,7 +168,7 @@ func TestAPlainJobWithEveryPermission(t *testing.T) {
 	n.createOldCaches()
 	n.refuseSecondCache()
 	n.sh(`crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS \
-		--bypass-webhooks --fix-owner-references --owned-resource configmaps --concurrency 2 --qps 100 | kubectl apply -f -`)
+		--bypass-webhooks --fix-owner-references --owned-resource configmaps --settle 100ms --concurrency 2 --qps 100 | kubectl apply -f -`)
 	n.runWorkloads()
 	testcluster.Eventually(t, func() error {
 		if n.sh("kubectl get -n $NS jobs -o jsonpath={..startTime}") == "" {

@@ -105,7 +105,7 @@ func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
 	backends.Store(&first)
 	original := must(first[0].serial())
 
-	n.sh(fmt.Sprintf("crdshift migrate -m migration.yaml --crd crd.yaml -n $NS --webhook-service $NS/hook:%d", port))
+	n.sh(fmt.Sprintf("crdshift migrate -m migration.yaml --crd crd.yaml -n $NS --settle 100ms --webhook-service $NS/hook:%d", port))
 
 	ctx, stop := context.WithCancel(t.Context())
 	var readers sync.WaitGroup

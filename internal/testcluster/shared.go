@@ -1,10 +1,13 @@
 package testcluster
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 )
@@ -28,6 +31,9 @@ func onExit(f func()) {
 // it from TestMain.
 func Main(m *testing.M) {
 	inMain = true
+	// Cluster tests mostly wait for the server, so more of them than there are
+	// cores can run at once. The command line, read later, still wins.
+	_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
 	code := m.Run()
 	for _, f := range atExit.funcs {
 		f()

@@ -17,3 +17,10 @@ spec:
       containers:
       - name: operator
         image: {{ printf "%s:%s" .Values.image .Chart.Version | quote }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop: [ALL]
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
