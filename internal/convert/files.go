@@ -14,12 +14,14 @@ import (
 // StdinName is what messages call standard input.
 const StdinName = "<stdin>"
 
+// inFlight is how many files may wait for the disk, which syncs many at once far faster than one by one.
+const inFlight = 64
+
 // Files converts sources several at a time, and passes on their outcomes in
 // order. stdin is the content of standard input. With write, changed files are
 // replaced. It stops early only for ctx, and then still passes on all that it began.
 func (c *Converter) Files(ctx context.Context, sources []Source, stdin []byte, write bool, each func(File)) error {
-	// More than the cores, since writers wait for the disk.
-	outcomes := make(chan chan File, 4*runtime.GOMAXPROCS(0))
+	outcomes, cores := make(chan chan File, inFlight), make(chan struct{}, runtime.GOMAXPROCS(0))
 	go func() {
 		defer close(outcomes)
 		for _, s := range sources {
@@ -28,7 +30,18 @@ func (c *Converter) Files(ctx context.Context, sources []Source, stdin []byte, w
 			}
 			outcome := make(chan File, 1)
 			outcomes <- outcome
-			go func() { outcome <- c.file(s, stdin, write) }()
+			cores <- struct{}{}
+			go func() {
+				f, encoding := c.file(s, stdin)
+				<-cores
+				if write && f.Changed {
+					if err := replace(s, f, encoding); err != nil {
+						f.fail(Failed, 0, err)
+						f.settle()
+					}
+				}
+				outcome <- f
+			}()
 		}
 	}()
 	for outcome := range outcomes {
@@ -37,9 +50,9 @@ func (c *Converter) Files(ctx context.Context, sources []Source, stdin []byte, w
 	return ctx.Err()
 }
 
-func (c *Converter) file(s Source, stdin []byte, write bool) File {
+func (c *Converter) file(s Source, stdin []byte) (File, input.Encoding) {
 	if s.fault != nil {
-		return File{Name: s.Name, Notes: []Note{*s.fault}}
+		return File{Name: s.Name, Notes: []Note{*s.fault}}, input.Encoding{}
 	}
 	var text []byte
 	var encoding input.Encoding
@@ -53,16 +66,9 @@ func (c *Converter) file(s Source, stdin []byte, write bool) File {
 	if err != nil {
 		f := File{Name: s.Name}
 		f.fail(Unreadable, 0, err)
-		return f
+		return f, encoding
 	}
-	f := c.Text(s.Name, text, s.role)
-	if write && f.Changed {
-		if err := replace(s, f, encoding); err != nil {
-			f.fail(Failed, 0, err)
-			f.settle()
-		}
-	}
-	return f
+	return c.Text(s.Name, text, s.role), encoding
 }
 
 func readText(name string) ([]byte, input.Encoding, error) {

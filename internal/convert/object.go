@@ -98,8 +98,10 @@ func (o *object) change(after migrated) *yamledit.Change {
 	if after.result != nil {
 		for _, drop := range after.result.Dropped() {
 			if old := o.before.Find(drop.Path); old != nil { // and not a default that was filled in
-				change.Dropped = append(change.Dropped, drop.Path)
 				o.note(Dropped, drop.Path, "%s", brief(old.Bytes()))
+				if !o.feedsAnother(drop.Path) {
+					change.Dropped = append(change.Dropped, drop.Path)
+				}
 			}
 		}
 		change.Moves = o.moves(after)

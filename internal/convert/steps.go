@@ -33,6 +33,13 @@ func (o *object) stepThatInspects(old objpath.Path) *engine.Effect {
 	})
 }
 
+// feedsAnother reports whether CEL makes a new value of the one at an old path, whose comments may then still hold.
+func (o *object) feedsAnother(old objpath.Path) bool {
+	return o.findStep(o.gvk, old, func(e engine.Effect, path objpath.Path) bool {
+		return (e.Action == "set" || e.Action == "default" || e.Action == "emit") && reads(e, path)
+	}) != nil
+}
+
 func reads(e engine.Effect, path objpath.Path) bool {
 	return slices.ContainsFunc(e.Reads, path.Overlaps)
 }

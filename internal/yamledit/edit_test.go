@@ -110,3 +110,44 @@ func TestTextThatWouldReadBackWrongIsRefused(t *testing.T) {
 		t.Errorf("got %v, want the path of the wrong value", err)
 	}
 }
+
+// Whatever the parser takes, a field can be added to each of its mappings.
+func FuzzEdit(f *testing.F) {
+	data, err := os.ReadFile("testdata/edits.txt")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, text := range strings.Split(string(data), "=== ")[1:] {
+		_, text, _ = strings.Cut(text, "\n")
+		before, _, _ := strings.Cut(text, "==>")
+		f.Add([]byte(before))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		text, _, err := input.Decode("fuzz", data)
+		if err != nil {
+			return
+		}
+		for _, part := range input.Split(text) {
+			roots, err := input.NewParser("fuzz").Parse(part)
+			if err != nil || len(roots) != 1 {
+				continue
+			}
+			value, err := Value(roots[0])
+			if err != nil || !value.Is(jsontree.Object) || value.Len() == 0 {
+				continue
+			}
+			value.Walk(func(_ objpath.Path, n *jsontree.Node) bool {
+				if n.Is(jsontree.Object) {
+					n.Set("added", jsontree.NewInt(1))
+				}
+				return true
+			})
+			// A refusal is allowed; a panic, or text that is wrong, is not.
+			if edited, err := Edit(part, roots, []Change{{Value: value}}); err == nil {
+				if _, _, got := parse(t, string(edited)); !jsontree.Equal(got, value) {
+					t.Errorf("got %s, want %s", got.Bytes(), value.Bytes())
+				}
+			}
+		}
+	})
+}
