@@ -30,6 +30,9 @@ func main() {
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand(args[0])
 	root.SetArgs(args[1:])
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl_complete-") { // how kubectl asks a plugin for completions
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -51,6 +54,7 @@ migration; 2 could not start.`,
   crdshift test -m migration.yaml --old-crd old-crds/ --crd crds/
   crdshift migrate -m migration.yaml --crd crds/
   crdshift convert -m migration.yaml -i manifests/`,
+		Version:       readBuildInfo().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -51,3 +51,20 @@ func TestEveryCommandShowsAnExample(t *testing.T) {
 		}
 	}
 }
+
+func TestVersionAndCompletion(t *testing.T) {
+	version = "v1.2.3"
+	t.Cleanup(func() { version = "" })
+	for want, args := range map[string][]string{
+		"crdshift v1.2.3 go":      {"version"},
+		`"version": "v1.2.3"`:     {"version", "-o", "json"},
+		"crdshift version v1.2.3": {"--version"},
+		"-F __start_crdshift":     {"completion", "bash"},
+		"#compdef crdshift":       {"completion", "zsh"},
+		"text\njson\nyaml\n":      {"__complete", "version", "-o", ""},
+	} {
+		if got := crdshift(t, "", args...); got.status != 0 || !strings.Contains(got.stdout, want) {
+			t.Errorf("%q: got %+v, want %q", args, got, want)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: a}
+spec: {size: 2}
