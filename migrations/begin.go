@@ -55,14 +55,14 @@ func (m *migration) begin(ctx context.Context) error {
 }
 
 func (j *job) saveRecord(ctx context.Context) error {
-	record := &backup.Record{Old: j.old, Target: j.target, Since: j.since, Private: j.method == methodPrivate, Versions: j.others}
+	record := &backup.Record{Old: j.old, Target: j.target, Since: j.since, Private: j.method == methodPrivate, Loose: j.loose, Versions: j.others}
 	for _, path := range j.steps.written {
 		record.Written = append(record.Written, path.String())
 	}
 	if j.index == nil {
 		j.index = backup.NewIndex(j.m.backup, j.name)
 	}
-	if was := j.record; was != nil && was.Private == record.Private && was.Since == record.Since && slices.Equal(was.Versions, record.Versions) &&
+	if was := j.record; was != nil && was.Private == record.Private && was.Loose == record.Loose && was.Since == record.Since && slices.Equal(was.Versions, record.Versions) &&
 		slices.Equal(was.Written, record.Written) && bridge.SameSpec(was.Target.Spec, j.target.Spec) {
 		return nil
 	}
@@ -138,8 +138,11 @@ func (j *job) installBridge(ctx context.Context, storage string) error {
 	if !hasWebhook(j.live.Spec) {
 		spec = withCA(spec, j.old.Spec)
 	}
+	if err := j.saveRecord(ctx); err != nil {
+		return err
+	}
 	err := j.install(ctx, spec, nil)
-	j.bridged, j.unreadable = err == nil && (j.loose || j.method == methodPrivate), false
+	j.bridged, j.unreadable = err == nil && j.acceptsBothShapes(), false
 	return err
 }
 
@@ -167,10 +170,8 @@ func (j *job) recheckUnderBridge(ctx context.Context) error {
 		case isConversionFailure(err):
 			j.tally.fail(j.conversionFault(err))
 			return nil
-		case err != nil:
-			return err
 		default:
-			return j.saveRecord(ctx)
+			return err
 		}
 	}
 }

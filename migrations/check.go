@@ -25,6 +25,12 @@ func (m *migration) check(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, j := range m.jobs {
+		// An emitted object is written in the new shape, before the target CRD is in.
+		if j.receivesEmits {
+			j.active, j.loose = j.active || j.live == nil, j.loose || j.active && j.old != nil && !j.applied
+		}
+	}
 	if err := m.checkOwnerReferences(ctx); err != nil {
 		return err
 	}
@@ -84,11 +90,14 @@ func (m *migration) checkPermissions(ctx context.Context) error {
 // check decides on a strategy and examines the objects, as far as the live CRD shows them.
 func (j *job) check(ctx context.Context) error {
 	if err := j.decide(); err != nil || j.live == nil {
-		j.active = true
+		j.active = !j.m.SkipMissingCRDs
 		return err
 	}
-	j.bridged = j.record != nil && j.needsBridge() && j.has(j.bridgeSpec(j.version))
+	j.bridged = j.record != nil && j.acceptsBothShapes() && j.has(j.bridgeSpec(crd.StorageVersion(j.live)))
 	needs, err := j.survey(ctx, false)
+	if err == nil && j.method == methodWebhook && hasWebhook(j.live.Spec) {
+		err = j.tryConversion(ctx) // the survey may have been answered from a cache
+	}
 	if lost := lostVersion(err); lost != "" || isConversionFailure(err) && j.canDoWithoutWebhook() {
 		if j.unreadable = true; lost != "" {
 			j.lost = append(j.lost, lost)
@@ -178,6 +187,18 @@ func lostVersion(err error) string {
 
 func isConversionFailure(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
+}
+
+// tryConversion reads an object at each served version, and returns the first failure of the webhook.
+func (j *job) tryConversion(ctx context.Context) error {
+	for _, name := range crd.VersionNames(j.live) {
+		if name != crd.StorageVersion(j.live) && serves(j.live, name) && hasWebhook(j.live.Spec) {
+			if _, err := newEndpoint(j.client, j.live, name).now(ctx); isConversionFailure(err) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (j *job) conversionFault(err error) *fault {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
@@ -56,7 +55,7 @@ func (m *migration) locate(ctx context.Context, data []byte, source string) (e b
 		metadata.Set("annotations", jsontree.NewObject())
 	}
 	metadata.Get("annotations").Set(marks.EmittedAnnotation, jsontree.NewString(source))
-	gvk := schema.FromAPIVersionAndKind(e.Object.Get("apiVersion").Text(), e.Object.Get("kind").Text())
+	gvk := kindOf(e.Object)
 	resource, err := m.resourceFor(ctx, gvk)
 	if err != nil {
 		return e, err
@@ -91,7 +90,7 @@ func (m *migration) locate(ctx context.Context, data []byte, source string) (e b
 
 func (m *migration) resourceFor(ctx context.Context, gvk schema.GroupVersionKind) (kube.Resource, error) {
 	if target := m.schemas.Get(gvk); target != nil {
-		plural := crd.Find(m.CRDs, gvk.GroupKind()).Spec.Names.Plural
+		plural := m.jobFor(gvk.GroupKind()).target.Spec.Names.Plural
 		return kube.Resource{GroupVersionResource: gvk.GroupVersion().WithResource(plural), Namespaced: target.Namespaced()}, nil
 	}
 	if known, ok := m.resources.Load(gvk); ok {

@@ -10,7 +10,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations/internal/backup"
@@ -210,7 +209,10 @@ func (m *migration) end(ctx context.Context) error {
 		}
 	}
 	err := together(m.active(), func(j *job) error {
-		j.warnIfUnservable(ctx)
+		// In a pre-upgrade hook, the webhook may rightly not be there yet.
+		if err := j.tryConversion(ctx); err != nil {
+			j.tally.warn(&fault{code: "ConversionFailing", cause: "only " + j.version + " can be read until the conversion webhook answers: " + err.Error()})
+		}
 		return j.markFinished(ctx, idle)
 	})
 	if err != nil {
@@ -228,7 +230,7 @@ func (m *migration) end(ctx context.Context) error {
 }
 
 func (j *job) changedAnything() bool {
-	return j.record != nil && (j.old == nil || j.altered || len(j.lost) > 0 || !sameButCA(j.old.Spec, j.target.Spec) ||
+	return j.record != nil && (j.old == nil || j.altered.Load() || len(j.lost) > 0 || !sameButCA(j.old.Spec, j.target.Spec) ||
 		!slices.Equal(j.old.Status.StoredVersions, []string{j.version}))
 }
 
@@ -248,18 +250,4 @@ func (j *job) markFinished(ctx context.Context, idle bool) error {
 		mark.Migrations = j.m.set.Digest()
 	}
 	return j.setMark(ctx, mark, true, earlier)
-}
-
-// warnIfUnservable tries the versions that need the conversion webhook, which in a
-// pre-upgrade hook may rightly not be there yet.
-func (j *job) warnIfUnservable(ctx context.Context) {
-	for _, name := range crd.VersionNames(j.live) {
-		if name == j.version || !serves(j.live, name) || !hasWebhook(j.live.Spec) {
-			continue
-		}
-		if _, err := newEndpoint(j.client, j.live, name).now(ctx); isConversionFailure(err) {
-			j.tally.warn(&fault{code: "ConversionFailing", cause: "objects cannot be read at " + name + " until the conversion webhook answers: " + err.Error()})
-			return
-		}
-	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -43,7 +42,7 @@ func (in *installer) path() string { return lock.CRDPath(in.name) }
 
 func (in *installer) load(ctx context.Context) (err error) {
 	live := new(definition)
-	if err := in.client.Get(ctx, in.path(), live); apierrors.IsNotFound(err) {
+	if err := in.client.Get(ctx, in.path(), live); kube.Gone(err, in.name) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("reading CRD %s: %w", in.name, err)

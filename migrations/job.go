@@ -3,6 +3,7 @@ package migrations
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -35,10 +36,12 @@ type job struct {
 
 	// active is false if there is nothing to do.
 	active bool
+	// receivesEmits is true if some object's steps emit one of this kind.
+	receivesEmits bool
 	// bridged is true while writes in the new shape are accepted.
 	bridged bool
-	// altered is true once the run has given an object other content.
-	altered bool
+	// altered is true once the run has done more to an object than store it again.
+	altered atomic.Bool
 	// expected is the number of objects that the check saw, and sample is one that needs a write.
 	expected int
 	sample   *jsontree.Node
@@ -101,10 +104,13 @@ func (j *job) resume(part *backup.Part) {
 		j.index = backup.NewIndex(j.m.backup, j.name)
 	}
 	if part.Record != nil {
-		j.record, j.old, j.since = part.Record, part.Record.Old, part.Record.Since
+		j.record, j.old, j.since, j.loose = part.Record, part.Record.Old, part.Record.Since, part.Record.Loose
 	}
 	j.index.Note(part.Number, part.Objects)
-	j.altered = j.altered || len(part.Owned) > 0 || slices.ContainsFunc(part.Objects, func(e backup.Entry) bool { return e.After != nil || len(e.Emits) > 0 })
+	alters := func(e backup.Entry) bool { return e.After != nil || len(e.Emits) > 0 || j.hasStaleOwners(e.Before) }
+	if len(part.Owned) > 0 || slices.ContainsFunc(part.Objects, alters) {
+		j.altered.Store(true)
+	}
 }
 
 // isMarked reports whether the CRD may carry this run's mark.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/access"
@@ -75,6 +76,11 @@ func newMigration(ctx context.Context, config *rest.Config, o Options) (_ *migra
 
 func (m *migration) active() []*job {
 	return slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return !j.active })
+}
+
+// jobFor returns the job of a kind that the run has.
+func (m *migration) jobFor(kind schema.GroupKind) *job {
+	return m.jobs[slices.IndexFunc(m.jobs, func(j *job) bool { return crd.GroupKind(j.target) == kind })]
 }
 
 // problems returns errProblems if there are any.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -19,6 +20,10 @@ func nameOf(object *jsontree.Node) string {
 		return namespace + "/" + object.Get("metadata", "name").Text()
 	}
 	return strings.Clone(object.Get("metadata", "name").Text())
+}
+
+func kindOf(object *jsontree.Node) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(strings.Clone(object.Get("apiVersion").Text()), strings.Clone(object.Get("kind").Text()))
 }
 
 func versionOf(object *jsontree.Node) string {

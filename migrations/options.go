@@ -35,6 +35,9 @@ type Options struct {
 	// Progress, if set, is called as work goes on, never twice at once.
 	Progress func(Progress)
 
+	// SkipMissingCRDs leaves a CRD that is not installed for its release to create,
+	// unless an emit step needs it. Helm cannot adopt one that its hook has made.
+	SkipMissingCRDs bool
 	// Stop names operators to scale to zero first, as [NAMESPACE/]deployment/NAME
 	// or the same with statefulset.
 	Stop []string

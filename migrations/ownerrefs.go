@@ -50,7 +50,7 @@ func (m *migration) fixOwnerReferences(ctx context.Context) error {
 		if _, err := m.backup.Add(ctx, backup.Part{Kind: backup.KindOwned, CRD: j.name, Owned: owned}); err != nil {
 			return err
 		}
-		j.altered = true
+		j.altered.Store(true)
 		apiVersion := j.target.Spec.Group + "/" + readableVersion(j.target)
 		return together(owned, func(o backup.Owned) error {
 			return m.repoint(ctx, o, j.tally, func(string) string { return apiVersion })
@@ -72,7 +72,7 @@ func (m *migration) eachOwned(ctx context.Context, visit func(*job, []backup.Own
 				for _, item := range page.Items {
 					metadata, stale := item.Get("metadata"), map[string]string{}
 					for _, m := range metadata.Get("ownerReferences").Members() {
-						owner := schema.FromAPIVersionAndKind(m.Value.Get("apiVersion").Text(), m.Value.Get("kind").Text())
+						owner := kindOf(m.Value)
 						if owner.GroupKind() == crd.GroupKind(j.target) && !serves(j.target, owner.Version) {
 							stale[m.Value.Get("uid").Text()] = owner.GroupVersion().String()
 						}

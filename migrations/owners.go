@@ -95,7 +95,7 @@ func (j *job) olderView(object, view *jsontree.Node, version string) (*jsontree.
 // viewVersion returns the older version at which objects are read as well, or "". It
 // is the one that a rollback would store, or else one that managedFields may name.
 func (j *job) viewVersion() string {
-	if j.method != methodWebhook || !j.bridged {
+	if j.method != methodWebhook {
 		return ""
 	}
 	for _, name := range append([]string{crd.StorageVersion(j.old)}, j.others...) {

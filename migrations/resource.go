@@ -74,7 +74,7 @@ func (e endpoint) decode(object *jsontree.Node) *jsontree.Node {
 }
 
 func (e endpoint) list(ctx context.Context, visit func(kube.Page) error) error {
-	return e.client.List(ctx, kube.Request{Path: e.path()}, func(page kube.Page) error {
+	return e.client.List(ctx, kube.Request{Path: e.path(), Served: true}, func(page kube.Page) error {
 		for _, object := range page.Items {
 			e.decode(object)
 		}
@@ -90,7 +90,7 @@ func (e endpoint) now(ctx context.Context) (string, error) {
 
 // get reads an object anew. It returns nil if that has been deleted, or replaced by another.
 func (e endpoint) get(ctx context.Context, object *jsontree.Node) (*jsontree.Node, error) {
-	fresh, err := e.client.Object(ctx, kube.Request{Method: http.MethodGet, Path: e.pathOf(object), Paced: true})
+	fresh, err := e.client.Object(ctx, kube.Request{Method: http.MethodGet, Path: e.pathOf(object), Paced: true, Served: true})
 	if kube.Gone(err, object.Get("metadata", "name").Text()) || err == nil && !sameMetadata(fresh, object, "uid") {
 		return nil, nil
 	}
@@ -108,7 +108,7 @@ func (e endpoint) put(ctx context.Context, object *jsontree.Node, subresource st
 	}
 	setVersion(body, e.resource.Version)
 	reply, err := e.client.Object(ctx, kube.Request{
-		Method: http.MethodPut, Path: e.pathOf(object) + subresource, Query: strict, Body: body.Bytes(), DryRun: dryRun, Paced: true,
+		Method: http.MethodPut, Path: e.pathOf(object) + subresource, Query: strict, Body: body.Bytes(), DryRun: dryRun, Paced: true, Served: true,
 	})
 	if err == nil && e.private() && reply.Get(bridge.StoredAsField) == nil {
 		reply.Set(bridge.StoredAsField, jsontree.NewString(e.storage))

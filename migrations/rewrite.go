@@ -46,7 +46,7 @@ func (j *job) note(object *jsontree.Node, result outcome, settled bool) {
 		j.tally.count(s.outcome, result)
 		s.outcome = result
 	}
-	if j.altered = j.altered || result == changed; settled {
+	if settled {
 		s.revision = revisionOf(object)
 	}
 	j.states[key] = s
@@ -123,7 +123,12 @@ func (j *job) pass(ctx context.Context, phase string) (*passResult, error) {
 			return nil
 		})
 	})
-	return result, j.wrap(workers.Wait())
+	err := workers.Wait()
+	if isConversionFailure(err) {
+		j.tally.fail(j.conversionFault(err))
+		return result, nil
+	}
+	return result, j.wrap(err)
 }
 
 // prepare plans the tasks of one page, and backs up its objects.
@@ -232,6 +237,9 @@ func (j *job) carryOut(ctx context.Context, first *task, result *passResult) err
 	})
 	if err != nil || stored == nil || t == nil {
 		return j.failObject(err, first.current)
+	}
+	if t.changed() || t.owners != nil || len(t.entry.Emits) > 0 {
+		j.altered.Store(true)
 	}
 	if t.changed() && j.stateOf(stored).outcome < changed {
 		j.tally.note(t.change)

@@ -68,13 +68,16 @@ func (j *job) decide() (err error) {
 	}
 	converting := len(j.others) > 0
 	j.touch = converting && j.method != methodPrivate || j.bridge().DefaultChanges()
-	j.loose = j.loose || j.steps.hidesData || len(j.lost) > 0 || converting && j.schemasDiffer() ||
-		j.record != nil && (j.altered || !sameButCA(j.live.Spec, j.old.Spec) && !j.has(j.bridgeSpec(j.version)))
+	j.loose = j.loose || j.steps.hidesData || len(j.lost) > 0 || converting && j.schemasDiffer()
 	// Without a webhook, reading at one version prunes what is stored in another.
 	mixed := !hasWebhook(j.old.Spec) && converting && (len(j.others) > 1 || j.others[0] != crd.StorageVersion(j.old))
 	newConversion := j.method == methodWebhook &&
 		(!serves(j.old, j.version) || !sameButCA(crdSpec{Conversion: j.conversion}, crdSpec{Conversion: j.old.Spec.Conversion}))
 	j.blurred = mixed && (j.method != methodInPlace || j.loose) && !isPrivate(j.live)
+	// A resumed run may find the target in place, or whatever else someone has applied.
+	if j.record != nil && !sameButCA(j.live.Spec, j.old.Spec) && !j.has(j.bridgeSpec(crd.StorageVersion(j.live))) {
+		j.blurred, j.loose = true, true
+	}
 	j.recheck = j.blurred || newConversion || j.unreadable || len(j.steps.blindWrites) > 0
 	return nil
 }
@@ -158,6 +161,8 @@ func (j *job) bridge() bridge.Bridge {
 func (j *job) needsBridge() bool {
 	return j.method != methodCreate && (j.loose || len(j.others) > 0 || !serves(j.old, j.version))
 }
+
+func (j *job) acceptsBothShapes() bool { return j.loose || j.method == methodPrivate }
 
 func (j *job) bridgeSpec(storage string) crdSpec {
 	if j.method == methodPrivate {

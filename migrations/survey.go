@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -119,7 +117,8 @@ func (j *job) changesWithin() bool { return len(j.steps.written) > 0 }
 
 func (j *job) checkEmits(ctx context.Context, t *task) error {
 	for _, e := range t.entry.Emits {
-		if j.m.schemas.Get(schema.FromAPIVersionAndKind(e.Object.Get("apiVersion").Text(), e.Object.Get("kind").Text())) != nil {
+		if gvk := kindOf(e.Object); j.m.schemas.Get(gvk) != nil {
+			j.m.jobFor(gvk.GroupKind()).receivesEmits = true
 			j.tally.emitted(1) // locate has checked it, and its CRD may not be there yet
 		} else if err := j.emit(ctx, e, true); err != nil {
 			return err

@@ -45,6 +45,7 @@ type migrateFlags struct {
 	runFlags
 	migrations, crds, owned []string
 	service                 string
+	createCRDs              bool
 }
 
 func (f *migrateFlags) bind(cmd *cobra.Command) {
@@ -57,6 +58,7 @@ func (f *migrateFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for those only in `RESOURCE.GROUP`; repeatable")
 	flags.BoolVar(&f.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if it does not finish")
 	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions here, with a short outage of the kind, although there is a webhook")
+	flags.BoolVar(&f.createCRDs, "create-crds", true, "create the CRDs that are not installed; if false, only those that an emit step needs")
 	flags.StringVar(&f.service, "webhook-service", "", "make the Service `NAMESPACE/NAME[:PORT]` the conversion webhook")
 }
 
@@ -68,7 +70,7 @@ func (f *migrateFlags) migrate(cmd *cobra.Command, planOnly bool) error {
 	if err != nil {
 		return err
 	}
-	f.options.Converter = (*conversion.Converter)(set)
+	f.options.Converter, f.options.SkipMissingCRDs = (*conversion.Converter)(set), !f.createCRDs
 	if f.options.CRDs, err = loadCRDs(f.crds); err != nil {
 		return err
 	}

@@ -47,6 +47,9 @@ func printCRDRun(w io.Writer, c migrations.CRDReport, planned, unwritten bool) {
 	switch from := strings.Join(c.From, ", "); {
 	case c.Method == "":
 		return // the run ended before it got to this one
+	case c.Method == "none" && len(c.From) == 0:
+		fmt.Fprintf(w, "%s: not installed, and left for its release to create\n\n", c.Name)
+		return
 	case c.Method == "none":
 		fmt.Fprintf(w, "%s: up to date, with %s\n\n", c.Name, countOf(c.Objects.Total, "object"))
 		return

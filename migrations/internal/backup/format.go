@@ -57,6 +57,8 @@ type Record struct {
 	Since string `json:"since,omitempty"`
 	// Private is true if the run serves only a private version.
 	Private bool `json:"private,omitempty"`
+	// Loose is true if its bridge accepts both shapes.
+	Loose bool `json:"loose,omitempty"`
 	// Versions are those that objects may have been stored in.
 	Versions []string `json:"versions,omitempty"`
 	// Written are the paths that the steps change.

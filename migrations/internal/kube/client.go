@@ -79,12 +79,15 @@ type Request struct {
 	DryRun  bool
 	// Paced requests, which are those made for each object, wait their turn.
 	Paced bool
+	// Served says that the resource exists, so that a 404 which names nothing comes
+	// from an API server that is still starting.
+	Served bool
 }
 
 // Do sends a request until it succeeds, fails for good, or has been tried enough.
 // A write may have landed although Do fails, so each needs a precondition.
 func (c *Client) Do(ctx context.Context, r Request) (reply []byte, err error) {
-	err = retry(ctx, func() error {
+	err = retry(ctx, r.Served, func() error {
 		reply, err = c.once(ctx, r)
 		return err
 	})

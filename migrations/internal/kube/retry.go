@@ -24,7 +24,7 @@ const (
 // serve in all its tries. Other requests would fare no better.
 var ErrUnavailable = errors.New("the API server is not available")
 
-func retry(ctx context.Context, try func() error) error {
+func retry(ctx context.Context, served bool, try func() error) error {
 	delay, internalErrors := 100*time.Millisecond, 0
 	for tries := 1; ; tries++ {
 		err := try()
@@ -33,7 +33,7 @@ func retry(ctx context.Context, try func() error) error {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case code(err) == http.StatusInternalServerError:
+		case code(err) == http.StatusInternalServerError, served && apierrors.IsNotFound(err) && missingName(err) == "":
 			if internalErrors++; internalErrors == briefTries {
 				return err
 			}
@@ -87,10 +87,16 @@ func Refused(err error) bool {
 }
 
 // Gone reports whether err says that the object of this name does not exist. A 404
-// also comes for its namespace, and for a version that is not served.
+// to a read also comes for a version that is not served.
 func Gone(err error, name string) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details.Name == name && status.ErrStatus.Details.Kind != "namespaces"
+	return apierrors.IsNotFound(err) && missingName(err) == name
+}
+
+func missingName(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Name
+	}
+	return ""
 }
 
 // OnConflict runs a read and a write again while the write meets a conflict.

@@ -36,7 +36,7 @@ func (c *Client) Watch(ctx context.Context, path, resourceVersion string, visit 
 	var body io.ReadCloser
 	// A server that cannot read the objects never opens the watch.
 	giveUp := time.AfterFunc(30*time.Second, cancel)
-	err := retry(ctx, func() error {
+	err := retry(ctx, true, func() error {
 		response, err := c.open(ctx, request) //nolint:bodyclose // The goroutine below closes it.
 		if err == nil {
 			body = response.Body

@@ -1,0 +1,173 @@
+package migrations_test
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// outcomeOf is all that an undisturbed run and a disturbed one have to agree on.
+func outcomeOf(w *world) map[string]any {
+	live := w.liveCRD()
+	mark, err := marks.ReadRun(live.Annotations)
+	w.must(err)
+	return map[string]any{
+		"widgets": w.stored("widgets"), "gadgets": w.stored("gadgets"), "zones": w.stored("zones"),
+		"versions": live.Spec.Versions, "stored": live.Status.StoredVersions, "state": mark.State, "annotations": len(live.Annotations),
+	}
+}
+
+// undisturbed runs a scenario, and returns its outcome and the number of writes of the run and of its rollback.
+func undisturbed(t *testing.T, setUp func(*world)) (outcome map[string]any, writes, rollbackWrites int) {
+	w := newWorldOn(t, testcluster.Shared(t))
+	setUp(w)
+	recorded := w.recordWrites()
+	w.migrate(migrations.Migrated)
+	outcome, writes = outcomeOf(w), len(recorded())
+	w.rollback(migrations.RolledBack)
+	return outcome, writes, len(recorded()) - writes
+}
+
+// oneObject is enough where every write is to be interrupted.
+func oneObject(setUp func(*world)) func(*world) {
+	return func(w *world) {
+		setUp(w)
+		w.must(w.widgets("v1").Delete(w.Context(), "b", metav1.DeleteOptions{}))
+	}
+}
+
+var killScenarios = map[string]func(*world){
+	"inPlace": withEmit, "privateVersion": oneObject(scenarios["privateVersion"]), "webhook": oneObject(scenarios["webhook"]),
+}
+
+// A kill after a write has landed is also one just before the next.
+func TestKilledAfterEachWrite(t *testing.T) {
+	t.Parallel()
+	for method, setUp := range killScenarios {
+		t.Run(method, func(t *testing.T) {
+			t.Parallel()
+			want, writes, rollbackWrites := undisturbed(t, setUp)
+			for n := 1; n <= writes; n++ {
+				t.Run(fmt.Sprint("resumed after ", n), func(t *testing.T) {
+					w := newWorld(t)
+					setUp(w)
+					unchanged := w.snapshot()
+					w.signalAt(os.Kill, n, call.isWrite, "migrate")
+					if report, err := migrations.Migrate(t.Context(), w.config, w.options); err != nil {
+						t.Fatalf("%v\n%+v", err, report)
+					}
+					equal(t, "the outcome", want, outcomeOf(w))
+					// The resumed run has kept the record, and its rollback can be killed too.
+					if n <= rollbackWrites {
+						w.signalAt(os.Kill, n, call.isWrite, "rollback", w.name())
+						if report, err := migrations.Rollback(t.Context(), w.config, w.name(), w.options); err != nil {
+							t.Fatalf("%v\n%+v", err, report)
+						}
+						unchanged()
+					}
+				})
+			}
+		})
+	}
+}
+
+func TestAKilledRunRollsBack(t *testing.T) {
+	t.Parallel()
+	points := map[string]func(*world, call) bool{
+		"the bridge":     func(w *world, c call) bool { return c.Method == "PUT" && c.writes(w.name()) },
+		"the first spec": func(_ *world, c call) bool { return c.writes("/widgets/a") },
+	}
+	for method, setUp := range scenarios {
+		for point, match := range points {
+			t.Run(method+" after "+point, func(t *testing.T) {
+				w := newWorld(t)
+				setUp(w)
+				unchanged := w.snapshot()
+				if _, killed := w.signalAt(os.Kill, 1, func(c call) bool { return match(w, c) }, "migrate"); !killed {
+					t.Fatal("it was not killed")
+				}
+				w.rollback(migrations.RolledBack)
+				unchanged()
+			})
+		}
+	}
+}
+
+func TestSIGTERM(t *testing.T) {
+	t.Parallel()
+	atSpec := func(c call) bool { return c.writes("/widgets/a") }
+	t.Run("frees the lock", func(t *testing.T) {
+		w := newWorld(t)
+		scenarios["inPlace"](w)
+		code, _ := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate")
+		equal(t, "the exit status", 1, code)
+		equal(t, "the lock", "", w.liveCRD().Annotations[marks.LockAnnotation])
+		w.migrate(migrations.Migrated)
+		w.wantStored("a", "v1", newContent)
+	})
+	t.Run("rolls back if asked to", func(t *testing.T) {
+		w := newWorld(t)
+		scenarios["inPlace"](w)
+		unchanged := w.snapshot()
+		code, _ := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate", "--rollback-on-failure")
+		equal(t, "the exit status", 1, code)
+		unchanged()
+	})
+}
+
+// Each fault hits the first try of every write.
+func TestEveryWriteSurvives(t *testing.T) {
+	t.Parallel()
+	faults := map[string]func(call){
+		"a cut connection": call.cut,
+		"a lost reply":     func(c call) { c.land(); c.cut() },
+		"500":              func(c call) { c.reply(500, "etcdserver: leader changed") },
+		"409": func(c call) {
+			if c.Method == "PUT" {
+				c.reply(409, `{"kind":"Status","reason":"Conflict"}`)
+			} else {
+				c.forward()
+			}
+		},
+	}
+	for method, setUp := range killScenarios {
+		t.Run(method, func(t *testing.T) {
+			t.Parallel()
+			want, _, _ := undisturbed(t, setUp)
+			for name, inject := range faults {
+				t.Run(name, func(t *testing.T) {
+					w := newWorld(t)
+					setUp(w)
+					unchanged := w.snapshot()
+					var (
+						mu  sync.Mutex
+						hit = map[string]bool{}
+					)
+					w.intercept(func(c call) {
+						mu.Lock()
+						key := c.Method + c.URL.Path
+						hit[key] = c.isWrite() && !hit[key]
+						first := hit[key]
+						if mu.Unlock(); first {
+							inject(c)
+						} else {
+							c.forward()
+						}
+					})
+					w.migrate(migrations.Migrated)
+					equal(t, "the outcome", want, outcomeOf(w))
+					w.rollback(migrations.RolledBack)
+					unchanged()
+				})
+			}
+		})
+	}
+}

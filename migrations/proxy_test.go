@@ -1,0 +1,160 @@
+package migrations_test
+
+import (
+	"encoding/json"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/crdshift/crdshift/internal/testcluster"
+)
+
+// call is one request on its way through the proxy.
+type call struct {
+	http.ResponseWriter
+	*http.Request
+	server http.Handler
+}
+
+func (c call) forward() { c.server.ServeHTTP(c.ResponseWriter, c.Request) }
+
+// land lets the request take effect, and keeps the reply from the client.
+func (c call) land() { c.server.ServeHTTP(httptest.NewRecorder(), c.Request) }
+
+func (call) cut() { panic(http.ErrAbortHandler) }
+
+func (c call) reply(code int, status string) {
+	c.WriteHeader(code)
+	_, _ = io.WriteString(c.ResponseWriter, status)
+}
+
+func (c call) isWrite() bool {
+	return c.Method != http.MethodGet && !c.URL.Query().Has("dryRun") && !strings.HasSuffix(c.URL.Path, "reviews")
+}
+
+// writes reports whether it is a write to a path that ends like this.
+func (c call) writes(suffix string) bool { return c.isWrite() && strings.HasSuffix(c.URL.Path, suffix) }
+
+func (c call) isList() bool {
+	return c.Method == http.MethodGet && strings.HasSuffix(c.URL.Path, "/widgets") && !c.URL.Query().Has("watch")
+}
+
+// intercept sends the migrator's requests through a function, on loopback.
+func (w *world) intercept(handle func(call)) {
+	w.Helper()
+	target, err := url.Parse(w.cluster.Config.Host)
+	w.must(err)
+	forwarder := httputil.NewSingleHostReverseProxy(target)
+	forwarder.FlushInterval, forwarder.ErrorLog = -1, log.New(io.Discard, "", 0)
+	forwarder.Transport, err = rest.TransportFor(w.cluster.Config)
+	w.must(err)
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { handle(call{rw, r, forwarder}) }))
+	w.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	w.config = &rest.Config{Host: server.URL}
+}
+
+// before runs do once, ahead of the first request that matches.
+func (w *world) before(match func(call) bool, do func()) {
+	var once sync.Once
+	ran := false
+	w.intercept(func(c call) {
+		if match(c) {
+			once.Do(func() { do(); ran = true })
+		}
+		c.forward()
+	})
+	w.Cleanup(func() {
+		if once.Do(func() {}); !ran {
+			w.Error("the request that the test waits for never came")
+		}
+	})
+}
+
+// recordWrites returns a function that lists the writes so far.
+func (w *world) recordWrites() func() []string {
+	var (
+		mu     sync.Mutex
+		writes []string
+	)
+	w.intercept(func(c call) {
+		if c.isWrite() {
+			mu.Lock()
+			writes = append(writes, c.Method+" "+strings.ReplaceAll(c.URL.Path, w.group, "GROUP"))
+			mu.Unlock()
+		}
+		c.forward()
+	})
+	return func() []string {
+		mu.Lock()
+		defer mu.Unlock()
+		return writes
+	}
+}
+
+// command returns the real program, with the options that the world has, one write at a time.
+func (w *world) command(args ...string) *exec.Cmd {
+	w.Helper()
+	dir := w.TempDir()
+	w.must(testcluster.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), w.config, w.options.Namespace))
+	args = append(args, "--kubeconfig", filepath.Join(dir, "kubeconfig"), "--settle=0", "--concurrency=1", "--backup-dir="+w.options.BackupDir)
+	if args[0] != "rollback" {
+		crds, err := json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": w.options.CRDs})
+		w.must(err)
+		w.must(os.WriteFile(filepath.Join(dir, "crds.json"), crds, 0o600))
+		args = append(args, "--crd", filepath.Join(dir, "crds.json"))
+		if len(w.texts) > 0 {
+			w.must(os.WriteFile(filepath.Join(dir, "m.yaml"), []byte(strings.Join(w.texts, "---\n")), 0o600))
+			args = append(args, "-m", filepath.Join(dir, "m.yaml"))
+		}
+	}
+	return exec.CommandContext(w.Context(), testcluster.Binary(w), args...)
+}
+
+// signalAt runs a command, and sends it a signal once the nth request that matches
+// has taken effect, before it has the reply. It returns false if there was no such request.
+func (w *world) signalAt(signal os.Signal, n int, match func(call) bool, args ...string) (exitCode int, signalled bool) {
+	w.Helper()
+	var (
+		mu  sync.Mutex
+		cmd *exec.Cmd
+	)
+	direct := w.config
+	w.intercept(func(c call) {
+		mu.Lock()
+		if match(c) {
+			if n--; n == 0 {
+				defer mu.Unlock()
+				c.land()
+				signalled = cmd.Process.Signal(signal) == nil
+				<-c.Context().Done()
+				return
+			}
+		}
+		mu.Unlock()
+		c.forward()
+	})
+	var output strings.Builder
+	mu.Lock()
+	cmd = w.command(args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := cmd.Start()
+	mu.Unlock()
+	w.must(err)
+	err = cmd.Wait()
+	mu.Lock()
+	defer mu.Unlock()
+	if w.config = direct; !signalled && err != nil {
+		w.Fatalf("%v\n%s", err, &output)
+	}
+	return cmd.ProcessState.ExitCode(), signalled
+}

@@ -1,0 +1,439 @@
+package migrations_test
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/fstest"
+
+	"github.com/go-logr/logr"
+	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/yaml"
+
+	"github.com/crdshift/crdshift/conversion"
+	"github.com/crdshift/crdshift/conversion/webhook"
+	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	testcluster.Main(m)
+}
+
+type definition = apiextensionsv1.CustomResourceDefinition
+
+const oldSchema = `
+spec:
+  type: object
+  properties:
+    size: {type: integer}
+    hint: {type: string}
+    note: {type: string}
+    legacy: {type: boolean, default: true}
+    ports:
+      type: array
+      x-kubernetes-list-type: map
+      x-kubernetes-list-map-keys: [name]
+      items: {type: object, required: [name], properties: {name: {type: string}, port: {type: integer}}}
+status:
+  type: object
+  required: [connectors]
+  properties: {ready: {type: integer}, connectors: {type: integer}, phase: {type: string}}`
+
+const newSchema = `
+spec:
+  type: object
+  required: [replicas]
+  properties:
+    replicas: {type: integer, maximum: 100}
+    note: {type: string}
+    ports:
+      type: array
+      x-kubernetes-list-type: map
+      x-kubernetes-list-map-keys: [name]
+      items: {type: object, required: [name], properties: {name: {type: string}, number: {type: integer}}}
+status:
+  type: object
+  properties: {available: {type: integer}, hint: {type: string}, phase: {type: string}}`
+
+// The move from spec to status is one that the object alone cannot resume.
+const steps = `
+- move: {from: spec.size, to: spec.replicas}
+- move: {from: spec.hint, to: status.hint}
+- at: spec.ports[*]
+  move: {from: port, to: number}
+- remove: spec.legacy
+- move: {from: status.ready, to: status.available}
+- remove: status.connectors`
+
+const (
+	oldSpec    = "{size: 3, hint: h, note: keep, ports: [{name: http, port: 80}]}"
+	oldStatus  = "{ready: 2, connectors: 0, phase: Up}"
+	newSpec    = "{replicas: 3, note: keep, ports: [{name: http, number: 80}]}"
+	newContent = "{spec: " + newSpec + ", status: {available: 2, hint: h, phase: Up}}"
+	namespace  = "default"
+)
+
+// world is one test's own API group, with the kind Widget, on a real API server.
+type world struct {
+	testing.TB
+	cluster *testcluster.Cluster
+	group   string
+	// config is what the migrator uses. The test's own requests go straight to the server.
+	config  *rest.Config
+	options migrations.Options
+	// texts are the Migrations behind options.Converter.
+	texts []string
+}
+
+var worlds atomic.Int64
+
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	return newWorldOn(t, testcluster.Shared(t))
+}
+
+func newWorldOn(tb testing.TB, cluster *testcluster.Cluster) *world {
+	w := &world{TB: tb, cluster: cluster, config: cluster.Config, group: fmt.Sprintf("g%04d.example.com", worlds.Add(1))}
+	w.options = migrations.Options{Settle: -1, Namespace: "backups-" + w.group[:5]}
+	if cluster.Namespace(tb, w.options.Namespace); !cluster.Full {
+		w.options.BackupDir = tb.TempDir()
+	}
+	return w
+}
+
+func (w *world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) parse(text string, into any) {
+	w.Helper()
+	w.must(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "GROUP", w.group)), into))
+}
+
+func (w *world) name() string { return "widgets." + w.group }
+
+// crd takes pairs of a version and its schema. The first version is the stored one.
+func (w *world) crd(pairs ...string) *definition {
+	w.Helper()
+	c := new(definition)
+	w.parse(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.GROUP},
+spec: {group: GROUP, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: []}}`, c)
+	for pair := range slices.Chunk(pairs, 2) {
+		root := &apiextensionsv1.JSONSchemaProps{Type: "object"}
+		w.parse(pair[1], &root.Properties)
+		c.Spec.Versions = append(c.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
+			Name: pair[0], Served: true, Storage: len(c.Spec.Versions) == 0,
+			Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root},
+			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+		})
+	}
+	return c
+}
+
+func (w *world) crds() crdclient.CustomResourceDefinitionInterface {
+	return crdclient.NewForConfigOrDie(w.cluster.Config).CustomResourceDefinitions()
+}
+
+func (w *world) liveCRD() *definition {
+	w.Helper()
+	c, err := w.crds().Get(w.Context(), w.name(), metav1.GetOptions{})
+	w.must(err)
+	return c
+}
+
+// applyCRD does as Helm 4 does.
+func (w *world) applyCRD(c *definition) error {
+	data, err := json.Marshal(map[string]any{"apiVersion": c.APIVersion, "kind": c.Kind, "metadata": map[string]any{"name": c.Name}, "spec": c.Spec})
+	if err == nil {
+		_, err = w.crds().Patch(w.Context(), c.Name, types.ApplyPatchType, data, metav1.PatchOptions{FieldManager: "helm"})
+	}
+	return err
+}
+
+func (w *world) install(c *definition) {
+	w.Helper()
+	w.must(w.applyCRD(c))
+	testcluster.Eventually(w, func() error {
+		resource := schema.GroupVersionResource{Group: w.group, Version: c.Spec.Versions[0].Name, Resource: c.Spec.Names.Plural}
+		_, err := dynamic.NewForConfigOrDie(w.cluster.Config).Resource(resource).List(w.Context(), metav1.ListOptions{})
+		return err
+	})
+}
+
+// replaceCRD applies a CRD behind the migrator's back, and waits until it is in force.
+func (w *world) replaceCRD(servedNow string, c *definition) {
+	w.Helper()
+	closed := w.watchUntilClosed(servedNow)
+	w.must(w.applyCRD(c))
+	<-closed
+}
+
+func (w *world) watchUntilClosed(version string) <-chan []*unstructured.Unstructured {
+	w.Helper()
+	list, err := w.widgets(version).List(w.Context(), metav1.ListOptions{})
+	w.must(err)
+	watch, err := w.widgets(version).Watch(w.Context(), metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
+	w.must(err)
+	closed := make(chan []*unstructured.Unstructured, 1)
+	go func() {
+		var seen []*unstructured.Unstructured
+		for event := range watch.ResultChan() {
+			if object, ok := event.Object.(*unstructured.Unstructured); ok {
+				seen = append(seen, object)
+			}
+		}
+		closed <- seen
+	}()
+	return closed
+}
+
+// migration adds a Migration to the options.
+func (w *world) migration(from, to, steps string) {
+	w.Helper()
+	w.texts = append(w.texts, strings.ReplaceAll(fmt.Sprintf(
+		"apiVersion: crdshift.dev/v1alpha1\nkind: Migration\nmetadata: {name: m}\nspec:\n  group: GROUP\n  kind: Widget\n  from: %s\n  to: %s\n  steps:\n  %s\n",
+		from, to, strings.ReplaceAll(strings.TrimSpace(steps), "\n", "\n  ")), "GROUP", w.group))
+	var err error
+	w.options.Converter, err = conversion.Load(fstest.MapFS{"m.yaml": {Data: []byte(strings.Join(w.texts, "---\n"))}})
+	w.must(err)
+}
+
+// serve starts a webhook for the Migrations so far, and returns a function that points a CRD at it.
+func (w *world) serve() (*httptest.Server, func(*definition) *definition) {
+	w.Helper()
+	handler, err := webhook.NewHandler(w.options.Converter, webhook.Options{})
+	w.must(err)
+	server := httptest.NewTLSServer(handler)
+	w.Cleanup(server.Close)
+	return server, func(c *definition) *definition {
+		c.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+			ConversionReviewVersions: []string{"v1"},
+			ClientConfig: &apiextensionsv1.WebhookClientConfig{
+				URL: new(server.URL + "/convert"), CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+			},
+		}}
+		return c
+	}
+}
+
+func (w *world) resource(version, plural string) dynamic.NamespaceableResourceInterface {
+	return dynamic.NewForConfigOrDie(w.cluster.Config).Resource(schema.GroupVersionResource{Group: w.group, Version: version, Resource: plural})
+}
+
+func (w *world) widgets(version string) dynamic.ResourceInterface {
+	return w.resource(version, "widgets").Namespace(namespace)
+}
+
+func (w *world) object(version, name, content string) *unstructured.Unstructured {
+	w.Helper()
+	object := new(unstructured.Unstructured)
+	w.parse(fmt.Sprintf("{apiVersion: GROUP/%s, kind: Widget, metadata: {name: %s}, %s}", version, name, content), object)
+	return object
+}
+
+// apply is a server-side apply of a spec by the manager "owner".
+func (w *world) apply(version, name, spec string) error {
+	_, err := w.widgets(version).Apply(w.Context(), name, w.object(version, name, "spec: "+spec), metav1.ApplyOptions{FieldManager: "owner"})
+	return err
+}
+
+// patch is a merge patch, of the status if that is what it starts with.
+func (w *world) patch(manager, version, name, patch string) error {
+	data, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(patch, "GROUP", w.group)))
+	if err != nil {
+		return err
+	}
+	var subresources []string
+	if strings.HasPrefix(patch, "status:") {
+		subresources = []string{"status"}
+	}
+	_, err = w.widgets(version).Patch(w.Context(), name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: manager}, subresources...)
+	return err
+}
+
+// populate creates objects in the old shape.
+func (w *world) populate(version string, names ...string) {
+	w.Helper()
+	for _, name := range names {
+		w.must(w.apply(version, name, oldSpec))
+		w.must(w.patch("operator", version, name, "status: "+oldStatus))
+	}
+}
+
+func (w *world) get(version, name string) *unstructured.Unstructured {
+	w.Helper()
+	object, err := w.widgets(version).Get(w.Context(), name, metav1.GetOptions{})
+	w.must(err)
+	return object
+}
+
+// stored returns what etcd holds, without what differs from one world to the next.
+func (w *world) stored(plural string, ignored ...string) map[string]map[string]any {
+	w.Helper()
+	raw, err := w.cluster.Stored(w.group, plural)
+	w.must(err)
+	objects := map[string]map[string]any{}
+	for key, data := range raw {
+		var object map[string]any
+		w.must(json.Unmarshal([]byte(strings.ReplaceAll(string(data), w.group, "GROUP")), &object))
+		metadata := object["metadata"].(map[string]any)
+		for _, field := range append(ignored, "uid", "creationTimestamp") {
+			delete(metadata, field)
+		}
+		if entries, ok := metadata["managedFields"].([]any); ok {
+			for _, entry := range entries {
+				delete(entry.(map[string]any), "time")
+			}
+			slices.SortFunc(entries, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		}
+		objects[strings.TrimPrefix(key, namespace+"/")] = object
+	}
+	return objects
+}
+
+// raw returns etcd's very bytes.
+func (w *world) raw() map[string]string {
+	w.Helper()
+	stored, err := w.cluster.Stored(w.group, "widgets")
+	w.must(err)
+	texts := map[string]string{}
+	for key, data := range stored {
+		texts[key] = string(data)
+	}
+	return texts
+}
+
+func equal[T any](tb testing.TB, what string, want, got T) {
+	tb.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		tb.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// wantStored compares an object in etcd, but for its metadata.
+func (w *world) wantStored(name, version, content string) {
+	w.Helper()
+	var want map[string]any
+	w.must(yaml.Unmarshal([]byte(content), &want))
+	want["apiVersion"], want["kind"] = "GROUP/"+version, "Widget"
+	got := w.stored("widgets")[name]
+	delete(got, "metadata")
+	equal(w, name+" in etcd", want, got)
+}
+
+// owners returns, by manager and version, the fields that are owned.
+func (w *world) owners(name string) map[string]string {
+	owners := map[string]string{}
+	entries, _ := w.stored("widgets")[name]["metadata"].(map[string]any)["managedFields"].([]any)
+	for _, e := range entries {
+		entry := e.(map[string]any)
+		fields, err := json.Marshal(entry["fieldsV1"])
+		w.must(err)
+		owners[fmt.Sprint(entry["manager"], " ", entry["apiVersion"])] = strings.NewReplacer(`"`, "", `\`, "", "f:", "", ":{}", "").Replace(string(fields))
+	}
+	return owners
+}
+
+func (w *world) to(crds ...*definition) *world {
+	w.options.CRDs = crds
+	return w
+}
+
+func (w *world) judge(want migrations.Outcome, report *migrations.Report, err error) *migrations.Report {
+	w.Helper()
+	if report == nil || report.Outcome != want || (err == nil) != (len(report.Problems) == 0) {
+		text, _ := json.Marshal(report)
+		w.Fatalf("want outcome %s, got error %v and report\n%s", want, err, text)
+	}
+	return report
+}
+
+func (w *world) migrate(want migrations.Outcome) *migrations.Report {
+	w.Helper()
+	report, err := migrations.Migrate(w.Context(), w.config, w.options)
+	return w.judge(want, report, err)
+}
+
+func (w *world) plan(want migrations.Outcome) *migrations.Report {
+	w.Helper()
+	report, err := migrations.Plan(w.Context(), w.config, w.options)
+	return w.judge(want, report, err)
+}
+
+func (w *world) rollback(want migrations.Outcome) *migrations.Report {
+	w.Helper()
+	report, err := migrations.Rollback(w.Context(), w.config, w.name(), w.options)
+	return w.judge(want, report, err)
+}
+
+// wantProblem looks for one with this code, this text in its cause or cure, and just these objects.
+func (w *world) wantProblem(problems []migrations.Problem, code, text string, names ...string) {
+	w.Helper()
+	for _, p := range problems {
+		objects := strings.ReplaceAll(strings.Join(p.Objects, " "), namespace+"/", "")
+		if p.Code == code && strings.Contains(p.Cause+"\n"+p.Cure, text) && objects == strings.Join(names, " ") {
+			return
+		}
+	}
+	w.Errorf("no %s with %q for %v among\n%+v", code, text, names, problems)
+}
+
+// snapshot returns a function that checks that the CRD and the objects are as they are now.
+func (w *world) snapshot() func() {
+	w.Helper()
+	describe := func() (*definition, map[string]map[string]any) {
+		c := w.liveCRD()
+		c.ResourceVersion, c.Generation, c.Status.Conditions, c.Status.ObservedGeneration = "", 0, nil, 0
+		c.ManagedFields = slices.DeleteFunc(c.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Subresource != "" })
+		return c, w.stored("widgets", "generation")
+	}
+	crd, objects := describe()
+	return func() {
+		w.Helper()
+		crdNow, objectsNow := describe()
+		equal(w, "the CRD", crd, crdNow)
+		equal(w, "the objects", objects, objectsNow)
+	}
+}
+
+// The three ways through an upgrade. Each installs the old CRD with objects a and b.
+var scenarios = map[string]func(*world){
+	"inPlace": func(w *world) {
+		w.install(w.crd("v1", oldSchema))
+		w.populate("v1", "a", "b")
+		w.to(w.crd("v1", newSchema)).migration("v1", "v1", steps)
+	},
+	"privateVersion": func(w *world) {
+		w.install(w.crd("v1", oldSchema))
+		w.populate("v1", "a", "b")
+		w.to(w.crd("v2", newSchema)).migration("v1", "v2", steps)
+	},
+	"webhook": func(w *world) {
+		w.migration("v1", "v2", steps)
+		_, withWebhook := w.serve()
+		w.install(withWebhook(w.crd("v1", oldSchema, "v2", newSchema)))
+		w.populate("v1", "a", "b")
+		w.to(w.crd("v2", newSchema))
+	},
+}
+
+func (w *world) targetVersion() string { return w.options.CRDs[0].Spec.Versions[0].Name }
