@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 )
 
@@ -32,16 +33,16 @@ func (r *release) build(p platform) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return binary, checkModules(binary)
+	info, err := buildinfo.Read(bytes.NewReader(binary))
+	if err != nil {
+		return nil, err
+	}
+	return binary, checkModules(info.Deps)
 }
 
 // checkModules refuses a binary that has the tests' embedded API server in it.
-func checkModules(binary []byte) error {
-	info, err := buildinfo.Read(bytes.NewReader(binary))
-	if err != nil {
-		return err
-	}
-	for _, module := range info.Deps {
+func checkModules(modules []*debug.Module) error {
+	for _, module := range modules {
 		if strings.HasPrefix(module.Path, "go.etcd.io/") {
 			return fmt.Errorf("the binary links %s: only tests and the demo may import internal/testcluster", module.Path)
 		}

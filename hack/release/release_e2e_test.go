@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -108,8 +109,7 @@ func TestTheArchiveWorksAsAKubectlPlugin(t *testing.T) {
 }
 
 func TestABinaryWithEtcdIsRefused(t *testing.T) {
-	// This test's own binary has the embedded server.
-	if err := checkModules(must(os.ReadFile(must(os.Executable())))); err == nil {
+	if err := checkModules([]*debug.Module{{Path: "k8s.io/api"}, {Path: "go.etcd.io/etcd/server/v3"}}); err == nil {
 		t.Error("it was let through")
 	}
 }
