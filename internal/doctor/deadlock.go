@@ -16,14 +16,14 @@ import (
 	"github.com/crdshift/crdshift/internal/marks"
 )
 
-var podResource = schema.GroupResource{Resource: "pods"}
+var replicaSetResource = schema.GroupResource{Group: "apps", Resource: "replicasets"}
 
 // checkDeadlock reports the webhooks of an outage that stand in the way of their own return.
 func (e *exam) checkDeadlock(ctx context.Context, o *outage) {
 	if !o.noService && !o.noEndpoints {
 		return
 	}
-	needed := []schema.GroupResource{podResource, {Group: "apps", Resource: "replicasets"}}
+	needed := []schema.GroupResource{{Resource: "pods"}, replicaSetResource}
 	if o.noService {
 		needed = append(needed, schema.GroupResource{Group: "apps", Resource: "deployments"}, schema.GroupResource{Resource: "services"})
 	}

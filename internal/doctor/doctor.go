@@ -116,6 +116,9 @@ func Run(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
 	return &e.report, nil
 }
 
+// chosen reports whether the user picked the CRDs.
+func (o Options) chosen() bool { return len(o.Names)+len(o.Coming) > 0 }
+
 func (e *exam) crdNames(ctx context.Context) []string {
 	names := slices.Clone(e.Names)
 	if len(names) == 0 {

@@ -65,7 +65,7 @@ func (e *exam) checkPermissions(ctx context.Context) {
 		}
 	}
 	// Among all of a cluster's CRDs, most are other operators'.
-	chosen := len(e.Names)+len(e.Coming) > 0
+	chosen := e.chosen()
 	for _, k := range e.kinds {
 		if len(lacking[k]) == 0 || !chosen && len(ownGroups) > 0 && !ownGroups.Has(k.Group) {
 			continue

@@ -14,11 +14,13 @@ import (
 
 const pageSize = 250
 
-// commonDependents are the built-in resources that operators create and own.
-var commonDependents = []struct {
+type builtIn struct {
 	kind     string
 	resource schema.GroupVersionResource
-}{
+}
+
+// commonDependents are the resources that operators create and own.
+var commonDependents = []builtIn{
 	{"Deployment", schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}},
 	{"StatefulSet", schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "statefulsets"}},
 	{"DaemonSet", schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "daemonsets"}},

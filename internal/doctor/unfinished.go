@@ -97,7 +97,7 @@ func (e *exam) scaleCommand(w marks.Workload) string {
 func (e *exam) checkExemptions() {
 	for _, h := range e.hooks {
 		for i, condition := range h.MatchConditions {
-			if !strings.HasPrefix(condition.Name, marks.ExemptionPrefix) {
+			if !strings.HasPrefix(condition.Name, marks.ExemptionPrefix) || !e.concerns(h) {
 				continue
 			}
 			at := fmt.Sprintf("/matchConditions/%d", i)

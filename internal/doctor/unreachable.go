@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 )
 
@@ -45,12 +46,15 @@ func (e *exam) checkWebhooks(ctx context.Context) {
 	}
 }
 
-// concerns reports whether h matters to the CRDs that the user named: to their
-// objects, or to the creation of their operator's pods.
+// concerns reports whether h matters to the CRDs that the user chose: to their
+// objects, or to what an operator consists of and creates.
 func (e *exam) concerns(h hook) bool {
-	return len(e.Names) == 0 || RulesMatch(h.Rules, admissionv1.Create, podResource, "") || slices.ContainsFunc(e.kinds, func(k *kind) bool {
-		return h.seesUpdates(k.resource()) || RulesMatch(h.Rules, admissionv1.Create, k.resource(), "") || RulesMatch(h.Rules, admissionv1.Delete, k.resource(), "")
-	})
+	matches := func(resource schema.GroupResource) bool {
+		return h.seesUpdates(resource) || RulesMatch(h.Rules, admissionv1.Create, resource, "") || RulesMatch(h.Rules, admissionv1.Delete, resource, "")
+	}
+	return !e.chosen() || matches(replicaSetResource) ||
+		slices.ContainsFunc(e.kinds, func(k *kind) bool { return matches(k.resource()) }) ||
+		slices.ContainsFunc(commonDependents, func(d builtIn) bool { return matches(d.resource.GroupResource()) })
 }
 
 func (e *exam) outages(ctx context.Context, wanted func(hook) bool) []*outage {

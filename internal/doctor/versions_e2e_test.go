@@ -11,11 +11,6 @@ import (
 	"github.com/crdshift/crdshift/internal/testcluster"
 )
 
-// waitUnserved waits for a change to the CRD to take effect.
-func (s *site) waitUnserved(version string) {
-	s.sh("while kubectl get --raw /apis/GROUP/" + version + "/widgets >/dev/null 2>&1; do sleep 0.1; done")
-}
-
 func TestStaleStoredVersion(t *testing.T) {
 	s := parallelSite(t)
 	s.install(widgets(version("v1", stored, sized)))
@@ -38,7 +33,6 @@ func TestStaleManagedFieldsAndOwnerReferences(t *testing.T) {
 	uid := s.sh("kubectl get -n NS widgets.v2.GROUP a -o jsonpath={.metadata.uid}")
 	s.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: child, ownerReferences: [{apiVersion: GROUP/v1, kind: Widget, name: a, uid: '" + uid + "'}]}}")
 	s.change(widgets(version("v2", stored, sized)))
-	s.waitUnserved("v1")
 
 	s.cure(s.finds(named, doctor.StaleVersion, "(error)", "managedFields name v1", "Widget NS/a (manager kubectl)"))
 	s.cure(s.finds(named, doctor.StaleVersion, "owner references name v1", "ConfigMap NS/child"))

@@ -1,0 +1,62 @@
+//go:build e2e
+
+package doctor_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/crdshift/crdshift/internal/doctor"
+	"github.com/crdshift/crdshift/internal/testcluster"
+)
+
+func newUpgrade(t *testing.T) *site {
+	s := parallelSite(t)
+	s.install(widgets(version("v1", stored, "properties: {count: {type: integer}}")))
+	s.apply(widget("name: a", "count: 1"), deployment(2))
+	s.write("new.yaml", widgets(version("v1", stored, sized)))
+	s.write("migration.yaml", migration("{move: {from: spec.count, to: spec.size}}"))
+	return s
+}
+
+// killMigration starts a run that can never finish, and kills it once a probe prints a text.
+func (s *site) killMigration(flags, probe, text string) {
+	run := s.cluster.Shell(s, s.expand("exec crdshift migrate -n NS --settle 1h "+release+" "+flags))
+	if err := run.Start(); err != nil {
+		s.Fatal(err)
+	}
+	testcluster.Eventually(s, func() error {
+		if got := s.sh(probe); !strings.Contains(got, text) {
+			return fmt.Errorf("%s lacks %q: %s", probe, text, got)
+		}
+		return nil
+	})
+	_, _ = run.Process.Kill(), run.Wait()
+}
+
+func TestAKilledMigrationIsRolledBack(t *testing.T) {
+	s := newUpgrade(t)
+	s.apply(service, endpoints, strings.Replace(
+		hookConfiguration("Validating", "UPDATE", "GROUP", "widgets", toService+caBundle(t, time.Now())), "sideEffects", "failurePolicy: Ignore, sideEffects", 1))
+	s.killMigration("--bypass-webhooks", "kubectl get validatingwebhookconfiguration NS -o yaml", "crdshift.dev/migrator")
+
+	s.cure(s.finds(named, doctor.UnfinishedMigration, "ValidatingWebhookConfiguration NS", "still exempts"))
+	if report := s.doctor(named); len(report.Findings) != 1 {
+		t.Errorf("want only the run left:\n%s", printed(report))
+	}
+	s.cure(s.finds(named, doctor.UnfinishedMigration, "marked running", "cure:     crdshift rollback"))
+	s.healthy(named)
+	if got := s.sh("kubectl get -n NS widgets.GROUP/a -o jsonpath={.spec.count}"); got != "1" {
+		t.Errorf("spec.count is %q", got)
+	}
+}
+
+func TestAKilledMigrationIsFinished(t *testing.T) {
+	s := newUpgrade(t)
+	s.killMigration("--stop deployment/hook", "kubectl get -n NS deployment hook -o jsonpath={.spec.replicas}", "0")
+	s.cure(s.finds(release, doctor.UnfinishedMigration, "marked running", "stopped deployments NS/hook", "cure:     crdshift migrate"))
+	s.cure(s.finds(release, doctor.UnfinishedMigration, "Deployment NS/hook", "from 2 to 0"))
+	s.healthy(release)
+}
