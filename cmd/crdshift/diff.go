@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/crddiff"
+)
+
+func init() { register(newDiffCommand) }
+
+// clusterArgument stands for the installed CRDs, unless a file has that name.
+const clusterArgument = "cluster"
+
+func newDiffCommand() *cobra.Command {
+	var (
+		migrations    []string
+		options       crddiff.Options
+		all, scaffold bool
+		cluster       clusterFlags
+		output        outputFlag
+	)
+	cmd := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "List the breaking changes between two sets of CRDs",
+		Long: `List the changes between two sets of CRDs, within each version and from one
+version to the next, and exit 1 if any is breaking.
+
+OLD and NEW are files or directories. If OLD is the word "cluster", or is left
+out, it is the installed CRDs that NEW names.`,
+		Example: `  # What breaks, and a Migration to start from
+  crdshift diff old-crds/ crds/
+  crdshift diff old-crds/ crds/ --scaffold > migration.yaml
+
+  # In CI: fail on what the Migration does not handle
+  crdshift diff old-crds/ crds/ -m migration.yaml
+
+  # Against what is installed
+  crdshift diff cluster crds/`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if options.Migrations, err = loadMigrations(migrations); err != nil {
+				return err
+			}
+			old, next, err := loadOldAndNew(cmd.Context(), args, &cluster)
+			if err != nil {
+				return err
+			}
+			if scaffold {
+				return printScaffold(cmd, old, next, options.AllVersions)
+			}
+			report, err := crddiff.Compare(old, next, options)
+			if err != nil {
+				return err
+			}
+			if err := output.print(cmd.OutOrStdout(), report, func(w io.Writer) { report.WriteText(w, all) }); err != nil || report.Breaking == 0 {
+				return err
+			}
+			return errFindings
+		},
+	}
+	bindMigrations(cmd, &migrations)
+	flags := cmd.Flags()
+	flags.BoolVar(&scaffold, "scaffold", false, "print a Migration to start from, in place of the report")
+	flags.BoolVar(&all, "all", false, "list the safe changes too")
+	flags.BoolVar(&options.AllVersions, "all-versions", false, "also compare versions with each other that OLD had already")
+	flags.StringArrayVar(&options.Allow, "allow", nil, "accept the breaking changes of `CODE[:PATH]`; repeatable")
+	output.bind(cmd)
+	cluster.bind(cmd)
+	for _, other := range []string{"migration", "output", "allow"} {
+		cmd.MarkFlagsMutuallyExclusive("scaffold", other)
+	}
+	return cmd
+}
+
+type crdList = []*apiextensionsv1.CustomResourceDefinition
+
+func loadOldAndNew(ctx context.Context, args []string, cluster *clusterFlags) (old, next crdList, err error) {
+	_, statErr := os.Stat(args[0])
+	if len(args) == 1 || args[0] == clusterArgument && statErr != nil {
+		if next, err = crd.Load(args[len(args)-1]); err != nil {
+			return nil, nil, err
+		}
+		if old, err = installedCRDs(ctx, cluster, next); err != nil {
+			err = fmt.Errorf("reading OLD from the cluster: %w", err)
+		}
+		return old, next, err
+	}
+	var group errgroup.Group
+	group.Go(func() (err error) { old, err = crd.Load(args[0]); return err })
+	group.Go(func() (err error) { next, err = crd.Load(args[1]); return err })
+	err = group.Wait()
+	return old, next, err
+}
+
+func installedCRDs(ctx context.Context, cluster *clusterFlags, wanted crdList) (crdList, error) {
+	config, err := cluster.config()
+	if err != nil {
+		return nil, err
+	}
+	client, err := apiextensionsclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	var installed crdList
+	for _, c := range wanted {
+		live, err := client.CustomResourceDefinitions().Get(ctx, c.Name, metav1.GetOptions{})
+		if err == nil {
+			installed = append(installed, live)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return installed, nil
+}
+
+func printScaffold(cmd *cobra.Command, old, next crdList, allVersions bool) error {
+	s, err := crddiff.NewScaffold(old, next, allVersions)
+	if err != nil {
+		return err
+	}
+	switch {
+	case s.Migrations == 0:
+		fmt.Fprintln(cmd.ErrOrStderr(), "no object needs a step, so there is no Migration to write")
+	case s.Todos > 0:
+		fmt.Fprintf(cmd.ErrOrStderr(), "open decisions: %d; crdshift test fails until each todo step is replaced or deleted\n", s.Todos)
+	}
+	_, err = cmd.OutOrStdout().Write(s.Text)
+	return err
+}

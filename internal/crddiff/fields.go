@@ -1,0 +1,256 @@
+package crddiff
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/crdshift/crdshift/api/v1alpha1"
+	"github.com/crdshift/crdshift/internal/coverage"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// walk compares each field of the old schema with the place where the steps leave it.
+type walk struct {
+	pair
+	steps   coverage.Steps
+	changes []Change
+	// reached holds the new paths at which an old field lands, and those above them.
+	reached map[string]arrival
+}
+
+type arrival uint8
+
+const (
+	above arrival = iota + 1
+	landed
+	// retyped is for a value of another type, whose insides cannot be compared.
+	retyped
+)
+
+// compare returns the changes that are left after the steps.
+func (p pair) compare(steps coverage.Steps) []Change {
+	w := &walk{pair: p, steps: steps, reached: map[string]arrival{}}
+	w.old(nil, p.from.root)
+	w.added(nil, p.to.root)
+	return w.changes
+}
+
+// field is one old field beside its new schema.
+type field struct {
+	*walk
+	path      objpath.Path
+	fate      coverage.Fate
+	old, next *props
+}
+
+func (f field) add(code Code, status Status, format string, args ...any) *Change {
+	message := fmt.Sprintf(format, args...)
+	if !slices.Equal(f.path, f.fate.Path) {
+		message += " (at " + f.fate.Path.String() + ")"
+	}
+	f.changes = append(f.changes, Change{
+		CRD: f.to.owner.Name, From: f.from.name, To: f.to.name, Code: code, Status: status, Path: f.path.String(), Message: message,
+		at: f.fate.Path, old: f.old, next: f.next,
+	})
+	return &f.changes[len(f.changes)-1]
+}
+
+// old reports whether all of the value at path is pruned.
+func (w *walk) old(path objpath.Path, node *props) (lost bool) {
+	f := field{walk: w, path: path, fate: w.steps.Trace(path), old: node}
+	first := len(w.changes)
+	if !f.fate.Removed {
+		if f.next = w.to.at(f.fate.Path); f.next != nil {
+			w.land(f.fate.Path)
+			if f.next == anything && isObjectMeta(path) || !f.fate.Reshaped && !f.compare() {
+				return false
+			}
+		}
+	}
+	lost = f.next == nil && !f.fate.Removed && !f.fate.Computed && !w.steps.Guards(path)
+	for _, segment := range segments(node) {
+		lost = w.old(path.Join(segment), child(node, segment)) && lost
+	}
+	if lost {
+		w.changes = w.changes[:first]
+		f.add(FieldRemoved, Breaking, "the API server will drop its data")
+	}
+	return lost
+}
+
+// isObjectMeta reports whether a path is one that every object has, whatever its schema says.
+func isObjectMeta(path objpath.Path) bool {
+	return slices.ContainsFunc(path, func(s objpath.Segment) bool { return s.Name == "metadata" }) ||
+		len(path) == 1 && (path[0].Name == "apiVersion" || path[0].Name == "kind")
+}
+
+func (w *walk) land(path objpath.Path) {
+	w.reached[path.String()] = landed
+	for end := len(path) - 1; end >= 0 && w.reached[path[:end].String()] == 0; end-- {
+		w.reached[path[:end].String()] = above
+	}
+}
+
+// compare reports whether the two schemas are alike enough for their insides to be compared.
+func (f field) compare() bool {
+	if typeName(f.old) != typeName(f.next) && !f.retype() {
+		return typeName(f.next) == "any" && len(f.next.Properties) > 0 || f.touches("move")
+	}
+	first := len(f.changes)
+	f.values()
+	if f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered() {
+		f.changes = f.changes[:first]
+	}
+	first = len(f.changes)
+	f.rules()
+	if f.touches("require", "set", "default", "call") {
+		f.changes = f.changes[:first]
+	}
+	f.defaults()
+	f.required()
+	f.others()
+	return true
+}
+
+// retype reports a change of type, and whether the steps or the types themselves bridge it.
+func (f field) retype() bool {
+	old, next := typeName(f.old), typeName(f.next)
+	if next == "any" || old == "integer" && next == "number" || next == intOrString && (old == "integer" || old == "string") {
+		f.add(TypeChanged, Breaking, "%s to %s: stored values stay valid, and typed clients may not read new ones", old, next).stepless = true
+		return next != "any"
+	}
+	bridged := f.fate.Computed || len(f.fate.Maps) > 0 || f.steps.Guards(f.path) || f.touches("move") && f.steps.Fills(f.fate.Path) && len(f.old.Properties) > 0
+	for i, e := range f.steps {
+		if e.Action == "cast" && slices.Equal(f.steps[i+1:].Trace(e.Path).Path, f.fate.Path) {
+			bridged = castFits(e.CastTo, next) || f.steps[i+1:].Trace(e.Path).Computed
+		}
+	}
+	if !bridged {
+		f.add(TypeChanged, Breaking, "%s to %s", old, next)
+		f.reached[f.fate.Path.String()] = retyped
+	}
+	return false
+}
+
+func castFits(to v1alpha1.Type, schemaType string) bool {
+	switch to {
+	case v1alpha1.TypeDuration, v1alpha1.TypeYAML, v1alpha1.TypeJSON, v1alpha1.TypeString:
+		return schemaType == "string" || schemaType == intOrString
+	case v1alpha1.TypeSeconds, v1alpha1.TypeMilliseconds, v1alpha1.TypeInteger:
+		return schemaType == "integer" || schemaType == "number" || schemaType == intOrString
+	}
+	return string(to) == schemaType || to == v1alpha1.TypeObject && schemaType == "array"
+}
+
+const intOrString = "integer or string"
+
+func typeName(node *props) string {
+	if node.XIntOrString {
+		return intOrString
+	}
+	if node.Type == "" {
+		return "any"
+	}
+	return node.Type
+}
+
+// touches reports whether a step with one of the actions reads or writes the field, or something in it.
+func (f field) touches(actions ...string) bool {
+	for i, e := range f.steps {
+		if !slices.Contains(actions, e.Action) {
+			continue
+		}
+		at := f.steps[:i].Trace(f.path).Path
+		if e.Action != "require" && e.Path.Under(at) || slices.ContainsFunc(e.Reads, func(read objpath.Path) bool { return read.Under(at) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f field) isFiltered() bool {
+	return slices.ContainsFunc(f.steps, func(e engine.Effect) bool {
+		return e.Action == "filter" && (f.path.Under(e.Path) || f.fate.Path.Under(e.Path))
+	})
+}
+
+func (f field) inner(name string) field {
+	key := objpath.Key(name)
+	return field{walk: f.walk, path: f.path.Join(key), fate: coverage.Fate{Path: f.fate.Path.Join(key)}, next: child(f.next, key)}
+}
+
+func (f field) required() {
+	for _, name := range f.next.Required {
+		f.inner(name).require()
+	}
+	for _, name := range without(f.old.Required, f.next.Required) {
+		if inner := f.inner(name); inner.next != nil {
+			inner.add(RequiredRemoved, Safe, "now optional")
+		}
+	}
+}
+
+// require reports a required field of the new schema unless every migrated object has it.
+func (f field) require() {
+	origins, made := f.steps.Origins(f.fate.Path)
+	for _, origin := range origins {
+		if len(origin) == 0 || f.steps.Guards(origin) {
+			return
+		}
+		parent, last := f.from.at(origin[:len(origin)-1]), origin[len(origin)-1]
+		if parent == nil {
+			continue
+		}
+		old := child(parent, last)
+		always := last == every || slices.Contains(parent.Required, last.Name) || len(f.steps) > 0 && old != nil && old.Default != nil
+		if fate := f.steps.Trace(origin); always && !fate.Removed && (fate.Path.Under(f.fate.Path) || f.steps.Fills(f.fate.Path)) {
+			return
+		}
+	}
+	switch {
+	case made || len(f.path) == 1 && isObjectMeta(f.path):
+	case f.next != nil && f.next.Default != nil:
+		f.add(RequiredAdded, Safe, "now required, and its default fills it")
+	default:
+		f.add(RequiredAdded, Breaking, "objects without it can no longer be written")
+	}
+}
+
+// added reports the fields of the new schema at which no old one lands.
+func (w *walk) added(path objpath.Path, node *props) {
+	for _, segment := range segments(node) {
+		at, next := path.Join(segment), child(node, segment)
+		f := field{walk: w, path: at, fate: coverage.Fate{Path: at}, next: next}
+		switch w.reached[at.String()] {
+		case retyped:
+		case above: // a move creates it
+			for _, name := range next.Required {
+				f.inner(name).require()
+			}
+			w.added(at, next)
+		case landed:
+			w.added(at, next)
+		default:
+			f.appear()
+		}
+	}
+}
+
+func (f field) appear() {
+	fate := f.steps.Trace(f.path)
+	stays := !fate.Computed && !fate.Removed && slices.Equal(fate.Path, f.path) && !f.steps.Guards(f.path)
+	switch old := f.from.at(f.path); {
+	case old == anything && isObjectMeta(f.path):
+		f.old = &props{}
+		f.values() // a schema may restrict the name
+		f.added(f.path, f.next)
+	case old != nil && typeName(f.next) != "any" && stays:
+		f.old = old
+		f.add(TypeChanged, Breaking, "any to %s: objects could hold anything here", typeName(f.next))
+	case f.next.Default != nil:
+		f.add(FieldAdded, Safe, "new, with the default %s", text(f.next.Default))
+	default:
+		f.add(FieldAdded, Safe, "new")
+	}
+}

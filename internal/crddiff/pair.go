@@ -1,0 +1,126 @@
+package crddiff
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	kubeversion "k8s.io/apimachinery/pkg/version"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// side is one version of one release's CRD.
+type side struct {
+	owner  *definition
+	name   string
+	root   *props
+	schema *crd.Schema
+}
+
+// pair is two schemas between which objects have to travel.
+type pair struct {
+	from, to side
+	// former is the same two versions in the old CRD, if they differ and it has both.
+	former *pair
+}
+
+func (p pair) within() bool { return p.from.name == p.to.name }
+
+var (
+	every = objpath.Segment{Kind: objpath.Every}
+	// anything stands for the schema of a value that is kept though it has none.
+	anything = &props{XPreserveUnknownFields: new(true), Nullable: true}
+)
+
+func sidesOf(c *definition) (map[string]side, error) {
+	sides := map[string]side{}
+	if c == nil {
+		return sides, nil
+	}
+	for _, v := range c.Spec.Versions {
+		schema, err := crd.NewSchema(c, v.Name)
+		if err != nil {
+			return nil, err
+		}
+		s := side{owner: c, name: v.Name, root: &props{Type: "object", XPreserveUnknownFields: new(true)}, schema: schema}
+		if v.Schema != nil && v.Schema.OpenAPIV3Schema != nil {
+			s.root = v.Schema.OpenAPIV3Schema
+		}
+		sides[v.Name] = s
+	}
+	return sides, nil
+}
+
+// pairsOf returns each version in both releases, and then each version with the next. old may be nil.
+func pairsOf(old, next *definition) ([]pair, error) {
+	before, err := sidesOf(old)
+	if err != nil {
+		return nil, err
+	}
+	after, err := sidesOf(next)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
+	slices.SortFunc(names, kubeversion.CompareKubeAwareVersionStrings)
+	names = slices.Compact(names)
+	latest := func(name string) side { return cmp.Or(after[name], before[name]) }
+
+	var within, across []pair
+	for i, name := range names {
+		if before[name].owner != nil && after[name].owner != nil {
+			within = append(within, pair{from: before[name], to: after[name]})
+		}
+		if i == 0 {
+			continue
+		}
+		from, to := names[i-1], name
+		if !slices.ContainsFunc(names[i:], func(later string) bool { return after[later].owner != nil }) {
+			from, to = to, from // the release has withdrawn its latest version, whose objects go back
+		}
+		p := pair{from: latest(from), to: latest(to)}
+		if before[from].owner != nil && before[to].owner != nil {
+			p.former = &pair{from: before[from], to: before[to]}
+		}
+		across = append(across, p)
+	}
+	return append(within, across...), nil
+}
+
+// at returns the schema at a path, and nil where the API server prunes.
+func (s side) at(path objpath.Path) *props {
+	if _, kept := s.schema.At(path); !kept {
+		return nil
+	}
+	node := s.root
+	for _, segment := range path {
+		if node = child(node, segment); node == nil {
+			return anything
+		}
+	}
+	return node
+}
+
+func child(node *props, segment objpath.Segment) *props {
+	if property, ok := node.Properties[segment.Name]; ok && segment.Kind == objpath.Field {
+		return &property
+	}
+	if node.Items != nil && segment == every {
+		return node.Items.Schema
+	}
+	if node.AdditionalProperties != nil {
+		return node.AdditionalProperties.Schema
+	}
+	return nil
+}
+
+// segments returns the ways down from a schema, in a fixed order.
+func segments(node *props) []objpath.Segment {
+	all := objpath.Of(slices.Sorted(maps.Keys(node.Properties))...)
+	if child(node, every) != nil {
+		all = append(all, every)
+	}
+	return all
+}
