@@ -91,6 +91,7 @@ END`, server.URL, ca))
 }
 
 func TestHelmUpgrade(t *testing.T) {
+	t.Parallel()
 	for _, crdDir := range []string{"templates", "crds"} {
 		t.Run("the CRD under "+crdDir, func(t *testing.T) {
 			n := newRelease(t, "upgrade-"+crdDir, crdDir)
@@ -99,7 +100,11 @@ func TestHelmUpgrade(t *testing.T) {
 			oldCRD := n.sh(showCRD)
 
 			migrated := n.refuseSecondCache()
-			if out, err := n.cluster.Shell(t, n.script(upgrade)).CombinedOutput(); err == nil || !strings.Contains(string(out), "has been rolled back") {
+			failing := upgrade
+			if crdDir == "crds" { // with no help from Helm's own rollback
+				failing = strings.TrimSuffix(upgrade, " --rollback-on-failure")
+			}
+			if out, err := n.cluster.Shell(t, n.script(failing)).CombinedOutput(); err == nil || !strings.Contains(string(out), "pre-upgrade hooks failed") {
 				t.Fatalf("with a failing hook: %v\n%s", err, out)
 			}
 			if job := n.lastJob(); job.exitCode != 1 || !strings.Contains(job.terminationMessage, "c2 is frozen") || migrated.Load() == 0 {
@@ -136,6 +141,7 @@ func TestHelmUpgrade(t *testing.T) {
 
 // A chart that already has the hook may be someone's first install.
 func TestHelmInstall(t *testing.T) {
+	t.Parallel()
 	for _, crdDir := range []string{"templates", "crds"} {
 		t.Run("the CRD under "+crdDir, func(t *testing.T) {
 			n := newRelease(t, "install-"+crdDir, crdDir)
@@ -169,17 +175,50 @@ func TestAPlainJobWithEveryPermission(t *testing.T) {
 	n.refuseSecondCache()
 	n.sh(`crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS \
 		--bypass-webhooks --fix-owner-references --owned-resource configmaps --settle 100ms --concurrency 2 --qps 100 | kubectl apply -f -`)
+	n.runJob()
+	n.want(showCaches, newCaches)
+}
+
+func TestAJobAcrossVersionsWithoutAWebhook(t *testing.T) {
+	n := newNode(t, "across")
+	n.copy("../../examples/helm")
+	n.sh("kubectl apply -f old-crd.yaml")
+	n.createOldCaches()
+	n.sh(`sed -i.bak -e 's/name: v1/name: v2/' -e 's/to: v1/to: v2/' migration.yaml chart/templates/crd.yaml
+		crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS --settle 100ms --without-webhook | kubectl apply -f -`)
+	n.runJob()
+	n.want(strings.Replace(showCaches, "caches.", "caches.v2.", 1), newCaches)
+}
+
+func TestHelmAdoptsTheCRDThatAnEmitNeeded(t *testing.T) {
+	n := newRelease(t, "emit", "templates")
+	n.sh("helm install app old -n $NS")
+	n.createOldCaches()
+	n.sh(`sed -e s/caches/pools/ -e s/Cache/Pool/ crd.yaml > chart/templates/pools.yaml
+		cat >> migration.yaml <<END
+  - emit: "{'apiVersion': '$NS.example.com/v1', 'kind': 'Pool', 'metadata': {'name': self.metadata.name}, 'spec': {'replicas': 1}}"
+    when: "!has(self.metadata.labels)"
+  - set: {metadata.labels.pooled: "'yes'"}
+END
+		crdshift manifests job -m migration.yaml --crd crd.yaml --crd chart/templates/pools.yaml --image $IMAGE --hook helm --settle 100ms > chart/templates/migrate.yaml`)
+	n.sh(upgrade)
+	n.sh(upgrade)
+	n.want("kubectl get -n $NS pools.$NS.example.com -o jsonpath={.items[*].metadata.name}", "c1 c2")
+}
+
+// runJob runs the namespace's one Job, which has to succeed.
+func (n *node) runJob() {
+	n.Helper()
 	n.runWorkloads()
-	testcluster.Eventually(t, func() error {
+	testcluster.Eventually(n, func() error {
 		if n.sh("kubectl get -n $NS jobs -o jsonpath={..startTime}") == "" {
 			return errors.New("the Job has not ended")
 		}
 		return nil
 	})
 	if job := n.lastJob(); job.exitCode != 0 {
-		t.Errorf("exit status %d", job.exitCode)
+		n.Fatalf("exit status %d", job.exitCode)
 	}
-	n.want(showCaches, newCaches)
 }
 
 func TestBracesStayTextInAChart(t *testing.T) {
