@@ -22,6 +22,8 @@ type change struct {
 	result *engine.Result
 	// hidden is data that the old CRD hid already, and that the target has no place for.
 	hidden []objpath.Path
+	// stashed is true if all that the steps drop is kept in the stash.
+	stashed bool
 }
 
 func (c *change) changed() bool { return c.after != c.before }
@@ -34,7 +36,7 @@ func (c *change) emitted() [][]byte {
 }
 
 func (c *change) dropped() (paths []objpath.Path) {
-	if c.result != nil {
+	if c.result != nil && !c.stashed {
 		for _, drop := range c.result.Dropped() {
 			paths = append(paths, drop.Path)
 		}
@@ -123,6 +125,7 @@ func (j *job) runSteps(c *change) (err error) {
 	if plan, _ := j.kind.Plan(versionOf(input), j.version); len(plan) == 0 {
 		return nil
 	}
+	c.stashed = from != j.version && j.convertsTo(from) && !j.changesWithin()
 	c.result, err = j.kind.Migrate(input.Bytes(), j.version, engine.Options{Stash: j.convertsTo(from), Schemas: j.m.schemas})
 	if err != nil {
 		return stepFault(err)

@@ -95,8 +95,8 @@ func (j *job) check(ctx context.Context) error {
 	}
 	j.bridged = j.record != nil && j.acceptsBothShapes() && j.has(j.bridgeSpec(crd.StorageVersion(j.live)))
 	needs, err := j.survey(ctx, false)
-	if err == nil && j.method == methodWebhook && hasWebhook(j.live.Spec) {
-		err = j.tryConversion(ctx) // the survey may have been answered from a cache
+	if err == nil && j.needsWebhook() {
+		err = j.tryConversion(ctx)
 	}
 	if lost := lostVersion(err); lost != "" || isConversionFailure(err) && j.canDoWithoutWebhook() {
 		if j.unreadable = true; lost != "" {
@@ -136,8 +136,8 @@ func (j *job) check(ctx context.Context) error {
 func (j *job) canDoWithoutWebhook() bool {
 	other := j.serviceConversion() != nil || hasWebhook(j.target.Spec) &&
 		!sameButCA(crdSpec{Conversion: j.target.Spec.Conversion}, crdSpec{Conversion: j.old.Spec.Conversion})
-	routed := slices.ContainsFunc(j.others, func(name string) bool { return len(j.route(name)) > 0 })
-	return other || routed && (j.method == methodPrivate || !hasWebhook(j.target.Spec))
+	routed := slices.ContainsFunc(crd.VersionNames(j.old), func(name string) bool { return len(j.route(name)) > 0 })
+	return other || routed && (j.method == methodPrivate || j.m.WithoutWebhook || !hasWebhook(j.target.Spec))
 }
 
 // checkCRDs has the API server judge the bridge and the target, by dry runs.
@@ -189,11 +189,15 @@ func isConversionFailure(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
 }
 
-// tryConversion reads an object at each served version, and returns the first failure of the webhook.
+// tryConversion returns the webhook's failure on one object, at any served version.
+// It asks for the object by name, because a list may be answered from a cache.
 func (j *job) tryConversion(ctx context.Context) error {
+	if !hasWebhook(j.live.Spec) || j.first == nil {
+		return nil
+	}
 	for _, name := range crd.VersionNames(j.live) {
-		if name != crd.StorageVersion(j.live) && serves(j.live, name) && hasWebhook(j.live.Spec) {
-			if _, err := newEndpoint(j.client, j.live, name).now(ctx); isConversionFailure(err) {
+		if serves(j.live, name) {
+			if _, err := newEndpoint(j.client, j.live, name).get(ctx, j.first); isConversionFailure(err) {
 				return err
 			}
 		}

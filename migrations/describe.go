@@ -2,6 +2,7 @@ package migrations
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -9,6 +10,11 @@ func (j *job) describe() CRDReport {
 	report := CRDReport{
 		Name: j.name, Method: j.method, From: []string{}, To: j.version, Phases: j.phases(), Objects: j.tally.counts,
 		Dropped: pathCounts(j.tally.dropped), Hidden: pathCounts(j.tally.hidden), Sample: j.tally.sample,
+	}
+	if j.preview != nil && j.preview.sample != "" {
+		dropped := maps.Clone(j.preview.dropped)
+		maps.Copy(dropped, j.tally.dropped)
+		report.Dropped, report.Sample = pathCounts(dropped), j.preview.sample
 	}
 	if j.old != nil {
 		report.From = slices.Concat(report.From, j.old.Status.StoredVersions, j.lost)

@@ -162,8 +162,8 @@ func holdsOwnership(object *jsontree.Node) bool {
 }
 
 func emitFault(err error, e backup.Emitted) error {
-	if !kube.Refused(err) {
-		return err
+	if !kube.Refused(err) || isNamespaceGone(err) {
+		return writeFault(err, e.Object)
 	}
 	cause := err.Error()
 	if e.Object.Get("kind").Text() == "Secret" {

@@ -306,7 +306,7 @@ func TestADamagedBackupIsRefused(t *testing.T) {
 	unchanged := w.snapshot()
 	parts, err := filepath.Glob(filepath.Join(w.options.BackupDir, "*", "*"))
 	w.must(err)
-	equal(t, "the number of parts", 3, len(parts))
+	equal(t, "the number of parts", 4, len(parts))
 	for i, part := range parts {
 		info, err := os.Stat(part)
 		w.must(err)

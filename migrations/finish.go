@@ -10,10 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations/internal/backup"
-	"github.com/crdshift/crdshift/migrations/internal/kube"
 )
 
 // maxRounds bounds how often the objects are verified while others keep writing the old shape.
@@ -42,25 +40,11 @@ func (j *job) finish(ctx context.Context) error {
 				return err
 			}
 		}
-		pass, err := j.pass(ctx, "verify")
-		if err != nil || j.tally.hasProblems() {
-			return err
-		}
-		if culprits = pass.oldWrites.faults; pass.oldWrites.seen || pass.again.Load() {
-			continue
-		}
-		late, err := j.installTarget(ctx, pass.resourceVersion)
-		if err != nil {
-			return err
-		}
-		if late.complete && !late.old.seen {
-			return j.sweep(ctx, late.untidy)
-		}
-		culprits, j.loose = late.old.faults, true
-		if err := j.installBridge(ctx, j.version); err != nil {
-			return err
-		}
-		if err := j.rescue(ctx, late.oldShaped); err != nil {
+		var (
+			done bool
+			err  error
+		)
+		if done, culprits, err = j.round(ctx); done || err != nil || j.tally.hasProblems() {
 			return err
 		}
 	}
@@ -73,35 +57,53 @@ func (j *job) finish(ctx context.Context) error {
 	return nil
 }
 
-// lateWrites is what a watch saw between the last pass and the target CRD.
-type lateWrites struct {
-	// complete is true if it saw everything.
-	complete bool
-	old      oldWrites
-	// oldShaped holds the objects in the old shape, and untidy those that only have
-	// something to drop.
-	oldShaped, untidy map[backup.Key]*jsontree.Node
+// round is one try at that. If it is not done, it returns who wrote the old shape, by object.
+func (j *job) round(ctx context.Context) (done bool, culprits map[string]*fault, err error) {
+	late, spec := newLateWrites(), j.finalSpec()
+	defer func() { late.watch.Stop() }()
+	pass, err := j.pass(ctx, "verify", func(resourceVersion string) {
+		if !j.has(spec) {
+			j.watchFrom(ctx, resourceVersion, late)
+		}
+	})
+	switch {
+	case err != nil || j.tally.hasProblems() || pass.oldWrites.any() || pass.again.Load():
+		return false, pass.oldWrites.faults, err
+	case !j.has(spec) && !late.isOpen() || late.old.any():
+		late.watch.Stop()
+		return false, late.old.faults, nil
+	}
+	// From here on others can write the objects under the target, so that a difference
+	// from the backup no longer means a change half made.
+	if _, err := j.m.backup.Add(ctx, backup.Part{Kind: backup.KindVerified, CRD: j.name}); err != nil {
+		return false, nil, err
+	}
+	sent, err := j.installTarget(ctx, spec)
+	complete := late.watch == nil
+	if err == nil && !complete {
+		complete, err = j.await(ctx, late.watch, sent)
+	}
+	switch late.watch.Stop(); {
+	case err != nil:
+		return false, nil, err
+	case complete && !late.old.any():
+		return true, nil, j.sweep(ctx, late.untidy)
+	}
+	j.loose = true
+	if err := j.installBridge(ctx, j.version); err != nil {
+		return false, nil, err
+	}
+	return false, late.old.faults, j.rescue(ctx, late.oldShaped)
 }
 
-// installTarget trims storedVersions and installs the target. An old-shaped write
-// just before that is invisible to any later read, so a watch stays open throughout.
-func (j *job) installTarget(ctx context.Context, from string) (*lateWrites, error) {
+// installTarget trims storedVersions, and returns when it sent the target.
+func (j *job) installTarget(ctx context.Context, spec crdSpec) (time.Time, error) {
 	j.m.progress("finish", j.name, 0, 0)
-	late := &lateWrites{oldShaped: map[backup.Key]*jsontree.Node{}, untidy: map[backup.Key]*jsontree.Node{}}
-	spec, e := j.finalSpec(), j.endpoint()
-	var watch *kube.Watch
-	if !j.has(spec) {
-		var err error
-		if watch, err = j.client.Watch(ctx, e.path(), from, func(object *jsontree.Node) { j.observe(e.decode(object), late) }); err != nil {
-			return late, context.Cause(ctx)
-		}
-		defer watch.Stop()
-	}
 	if err := j.setStored(ctx, []string{j.version}); err != nil {
-		return nil, err
+		return time.Time{}, err
 	}
 	sent := time.Now()
-	err := j.update(ctx, spec, func(meta *metav1.ObjectMeta) {
+	return sent, j.update(ctx, spec, func(meta *metav1.ObjectMeta) {
 		for key, value := range j.target.Labels {
 			metav1.SetMetaDataLabel(meta, key, value)
 		}
@@ -109,88 +111,6 @@ func (j *job) installTarget(ctx context.Context, from string) (*lateWrites, erro
 			metav1.SetMetaDataAnnotation(meta, key, value)
 		}
 	}, false)
-	if late.complete = watch == nil; err == nil && watch != nil {
-		late.complete, err = j.await(ctx, watch, sent)
-	}
-	return late, err
-}
-
-// observe sorts one write that the watch saw.
-func (j *job) observe(object *jsontree.Node, late *lateWrites) {
-	if j.isSettled(object) {
-		return
-	}
-	c, err := j.convert(object)
-	switch key := backup.KeyOf(object); {
-	case err != nil || j.reshapes(c):
-		late.old.add(j, object, c, true)
-		late.oldShaped[key] = object
-	case c.changed() || j.hasStaleOwners(object):
-		late.untidy[key] = jsontree.NewObject(jsontree.Member{Key: "metadata", Value: identityOf(object)})
-	}
-}
-
-func identityOf(object *jsontree.Node) *jsontree.Node {
-	identity := jsontree.NewObject()
-	for _, key := range []string{"namespace", "name", "uid"} {
-		identity.Set(key, jsontree.NewString(object.Get("metadata", key).Text()))
-	}
-	return identity
-}
-
-// rescue backs up late writes in the old shape. If an object was written again while
-// the target stood, that may have pruned such a write, and the backup alone has it.
-func (j *job) rescue(ctx context.Context, objects map[backup.Key]*jsontree.Node) error {
-	var entries []backup.Entry
-	for _, seen := range objects {
-		current, err := j.endpoint().get(ctx, seen)
-		if err != nil {
-			return err
-		}
-		if current == nil || sameRevision(current, seen) {
-			continue
-		}
-		meant, err := j.convert(seen)
-		if now, nowErr := j.convert(current); err == nil && nowErr == nil && !j.reshapes(now) {
-			if _, pending := progress(seen, meant.after, current); !pending {
-				continue
-			}
-		} else if nowErr != nil || j.reshapes(now) {
-			continue // the next pass sees it
-		}
-		entries = append(entries, backup.Entry{Before: seen, Later: true})
-		f := j.oldWriterFault(seen, meant, nil)
-		f.cause += ", and a write under the new CRD has pruned what it wrote last; the backup has that"
-		j.tally.fail(f, nameOf(seen))
-	}
-	return j.index.Add(ctx, entries)
-}
-
-// sweep writes once more the objects that got a removed field back at the last
-// moment. The target hides that field, and any write now takes it out of etcd.
-func (j *job) sweep(ctx context.Context, objects map[backup.Key]*jsontree.Node) error {
-	e, result := j.endpoint(), &passResult{}
-	j.bridged = true // what is left to change is valid under the target
-	for _, known := range objects {
-		object, err := e.get(ctx, known)
-		if err != nil {
-			return err
-		}
-		if object == nil {
-			continue
-		}
-		tasks, err := j.prepare(ctx, kube.Page{Items: []*jsontree.Node{object}}, result)
-		if err != nil {
-			return err
-		}
-		for _, t := range tasks {
-			t.touch = true
-			if err := j.carryOut(ctx, t, result); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // end does what is left once every CRD is the target, and marks the run finished.

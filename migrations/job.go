@@ -42,9 +42,12 @@ type job struct {
 	bridged bool
 	// altered is true once the run has done more to an object than store it again.
 	altered atomic.Bool
-	// expected is the number of objects that the check saw, and sample is one that needs a write.
-	expected int
-	sample   *jsontree.Node
+	// expected is the number of objects that the check saw. first is one of them, and
+	// sample one that needs a write.
+	expected      int
+	first, sample *jsontree.Node
+	// preview is what the check found at the old version, before a webhook converts it.
+	preview *tally
 	// staleOwners counts the owner references that name a version which is going.
 	staleOwners int
 
@@ -106,7 +109,7 @@ func (j *job) resume(part *backup.Part) {
 	if part.Record != nil {
 		j.record, j.old, j.since, j.loose = part.Record, part.Record.Old, part.Record.Since, part.Record.Loose
 	}
-	j.index.Note(part.Number, part.Objects)
+	j.index.Note(part)
 	alters := func(e backup.Entry) bool { return e.After != nil || len(e.Emits) > 0 || j.hasStaleOwners(e.Before) }
 	if len(part.Owned) > 0 || slices.ContainsFunc(part.Objects, alters) {
 		j.altered.Store(true)

@@ -3,6 +3,7 @@ package migrations_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -170,4 +171,36 @@ func TestEveryWriteSurvives(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEditsUnderTheTargetSurviveALateResume(t *testing.T) {
+	t.Parallel()
+	for method, setUp := range scenarios {
+		t.Run(method, func(t *testing.T) {
+			w := newWorld(t)
+			setUp(w)
+			version := w.targetVersion()
+			w.signalAt(os.Kill, 1, atTarget(w), "migrate")
+			testcluster.Eventually(t, func() error { return w.patch("user", version, "a", "spec: {replicas: 9, note: null}") })
+			w.must(w.patch("operator", version, "b", "status: {hint: null, phase: Down}"))
+			w.migrate(migrations.Migrated)
+			w.wantStored("a", version, strings.Replace(newContent, "replicas: 3, note: keep", "replicas: 9", 1))
+			w.wantStored("b", version, strings.Replace(newContent, "hint: h, phase: Up", "phase: Down", 1))
+		})
+	}
+}
+
+func TestARunGoesOnWithAMendedMigration(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	unchanged := w.snapshot()
+	w.signalAt(os.Kill, 1, writing("/a/status"), "migrate")
+	w.texts = nil
+	w.migration("v1", "v1", steps+"\n- map: {path: spec.note, values: {keep: kept}}")
+	w.migrate(migrations.Migrated)
+	for _, name := range []string{"a", "b"} {
+		w.wantStored(name, "v1", strings.Replace(newContent, "keep", "kept", 1))
+	}
+	w.rollback(migrations.RolledBack)
+	unchanged()
 }

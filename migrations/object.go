@@ -37,6 +37,17 @@ func setVersion(object *jsontree.Node, version string) {
 
 func versionIn(apiVersion string) string { return apiVersion[strings.IndexByte(apiVersion, '/')+1:] }
 
+// identityOf returns enough of an object to read it again.
+func identityOf(object *jsontree.Node) *jsontree.Node {
+	identity, metadata := jsontree.NewObject(), jsontree.NewObject()
+	for _, key := range []string{"namespace", "name", "uid"} {
+		metadata.Set(key, jsontree.NewString(object.Get("metadata", key).Text()))
+	}
+	identity.Set("apiVersion", jsontree.NewString(object.Get("apiVersion").Text()))
+	identity.Set("metadata", metadata)
+	return identity
+}
+
 func sameRevision(a, b *jsontree.Node) bool {
 	return sameMetadata(a, b, "uid") && sameMetadata(a, b, "resourceVersion")
 }

@@ -35,6 +35,12 @@ func (o *oldWrites) add(j *job, object *jsontree.Node, c *change, seenBefore boo
 	}
 }
 
+func (o *oldWrites) any() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.seen
+}
+
 // reshapes reports whether a change does more than drop fields. The target CRD does
 // that much by itself, so a writer of only such fields need not hold up the run.
 func (j *job) reshapes(c *change) bool {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,7 +60,7 @@ func (m *migration) fixOwnerReferences(ctx context.Context) error {
 // eachOwned calls visit, page by page, with the objects that name an owner by a
 // version that its target CRD does not serve.
 func (m *migration) eachOwned(ctx context.Context, visit func(*job, []backup.Owned) error) error {
-	resources, err := m.ownedResources(ctx)
+	resources, err := m.ownedResources()
 	if err != nil {
 		return err
 	}
@@ -105,27 +104,21 @@ func (m *migration) eachOwned(ctx context.Context, visit func(*job, []backup.Own
 	return nil
 }
 
-func (m *migration) ownedResources(ctx context.Context) (found []schema.GroupVersionResource, err error) {
-	versions, err := m.client.GroupVersions(ctx)
+func (m *migration) ownedResources() (found []schema.GroupVersionResource, err error) {
+	resources, silent, err := m.client.Preferred()
 	if err != nil {
 		return nil, err
 	}
-	seen := map[schema.GroupResource]bool{}
-	for _, gv := range versions {
-		if len(m.OwnedResources) > 0 && !slices.ContainsFunc(m.OwnedResources, func(r schema.GroupResource) bool { return r.Group == gv.Group }) {
-			continue
-		}
-		// An aggregated API that is down would otherwise be waited for.
-		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
-		resources, err := m.client.Resources(brief, gv)
-		if cancel(); err != nil && !apierrors.IsNotFound(err) {
+	for _, gv := range silent {
+		if len(m.OwnedResources) == 0 {
 			m.tally.warn(&fault{code: "Unchecked", cause: "owner references are not looked for in " + gv.String() + ", which does not answer"})
 		}
-		for _, r := range resources {
-			wanted := len(m.OwnedResources) == 0 || slices.Contains(m.OwnedResources, r.GroupResource())
-			if wanted && !seen[r.GroupResource()] && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "patch") {
-				seen[r.GroupResource()], found = true, append(found, r.GroupVersionResource)
-			}
+	}
+	seen := map[schema.GroupResource]bool{}
+	for _, r := range resources {
+		wanted := len(m.OwnedResources) == 0 || slices.Contains(m.OwnedResources, r.GroupResource())
+		if wanted && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "patch") {
+			seen[r.GroupResource()], found = true, append(found, r.GroupVersionResource)
 		}
 	}
 	for _, r := range m.OwnedResources {
@@ -133,7 +126,7 @@ func (m *migration) ownedResources(ctx context.Context) (found []schema.GroupVer
 			m.tally.fail(&fault{code: "OwnersUnchecked", cause: "the cluster has no resource " + r.String(), cure: "give --owned-resource a plural and a group, as in statefulsets.apps"})
 		}
 	}
-	return found, context.Cause(ctx)
+	return found, nil
 }
 
 // repoint gives the references that o lists another apiVersion, by the owner's UID,

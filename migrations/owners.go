@@ -15,12 +15,6 @@ import (
 
 // planOwners returns write.owners for a change.
 func (j *job) planOwners(c *change, view, current *jsontree.Node) (func(*jsontree.Node) (ownership.Entries, error), error) {
-	// Without a webhook, every version has the same paths.
-	samePaths := func(apiVersion string) bool { return j.method != methodWebhook || versionIn(apiVersion) == j.version }
-	gone := j.isGone
-	chosen := func(apiVersion string) bool {
-		return gone(apiVersion) || c.changed() && samePaths(apiVersion) && (j.method == methodPrivate || !j.convertsTo(versionIn(apiVersion)) || versionIn(apiVersion) == j.version)
-	}
 	if !c.changed() && !j.hasStaleOwners(current) {
 		return nil, nil
 	}
@@ -28,21 +22,29 @@ func (j *job) planOwners(c *change, view, current *jsontree.Node) (func(*jsontre
 	if err != nil {
 		return nil, err
 	}
+	// direct entries have the paths of c.before. Without a conversion, every version does.
+	direct := func(apiVersion string) bool {
+		version := versionIn(apiVersion)
+		converted := j.method == methodWebhook || j.convertsTo(version) || len(j.route(version)) > 0 || j.method == methodPrivate
+		return (c.changed() || j.isGone(apiVersion)) && (version == versionOf(c.before) || !converted)
+	}
+	chosen := func(apiVersion string) bool { return direct(apiVersion) || j.isGone(apiVersion) }
 	return func(object *jsontree.Node) (ownership.Entries, error) {
 		original, err := ownership.Of(c.before)
 		if err != nil {
 			return nil, err
 		}
-		entries := original
+		entries, err := translator.Translate(original, direct, c.before, c.after, c.origin)
 		for _, apiVersion := range original.APIVersions() {
-			if older, origin := j.olderView(c.before, view, versionIn(apiVersion)); gone(apiVersion) && !samePaths(apiVersion) && older != nil {
-				if entries, err = translator.Translate(entries, func(v string) bool { return v == apiVersion }, older, c.before, origin); err != nil {
-					return nil, ownersFault(err)
-				}
+			if err != nil || !j.isGone(apiVersion) || direct(apiVersion) {
+				continue
+			}
+			if older, origin := j.olderView(c.after, view, versionIn(apiVersion)); older != nil {
+				entries, err = translator.Translate(entries, func(v string) bool { return v == apiVersion }, older, c.after, origin)
 			}
 		}
-		if entries, err = translator.Translate(entries, chosen, c.before, c.after, c.origin); err != nil {
-			return nil, ownersFault(err)
+		if err != nil {
+			return nil, &fault{code: "OwnershipLost", cause: err.Error()}
 		}
 		now, err := ownership.Of(object)
 		return translator.Merge(original, entries, now, chosen, object), err
@@ -61,15 +63,10 @@ func (j *job) hasStaleOwners(object *jsontree.Node) bool {
 	})
 }
 
-func ownersFault(err error) *fault { return &fault{code: "OwnershipLost", cause: err.Error()} }
-
-// olderView returns an object as it is at a version that a webhook converts to, and
+// olderView returns an object as it is at another version, and
 // where the fields at the target's version come from. It returns nil if neither the
 // Migrations nor view can tell.
 func (j *job) olderView(object, view *jsontree.Node, version string) (*jsontree.Node, ownership.Origin) {
-	if j.method != methodWebhook || version == j.version {
-		return nil, nil
-	}
 	if view != nil && versionOf(view) != version {
 		view = nil
 	}

@@ -63,7 +63,7 @@ func (m *migration) rewrite(ctx context.Context) error {
 			}
 		}
 		if j.method != methodCreate {
-			if _, err := j.pass(ctx, "rewrite"); err != nil {
+			if _, err := j.pass(ctx, "rewrite", nil); err != nil {
 				return err
 			}
 		}
@@ -73,8 +73,6 @@ func (m *migration) rewrite(ctx context.Context) error {
 
 // passResult is what one pass over all objects saw.
 type passResult struct {
-	// resourceVersion is where a watch has to start to see all that the pass did not.
-	resourceVersion string
 	// again is true if the pass left something for the next one.
 	again atomic.Bool
 	// oldWrites holds the objects that it found in the old shape.
@@ -82,8 +80,9 @@ type passResult struct {
 }
 
 // pass brings every object to the target that is not known to be there. While one
-// page is being written, the next is read and backed up.
-func (j *job) pass(ctx context.Context, phase string) (*passResult, error) {
+// page is being written, the next is read and backed up. begun gets the resourceVersion
+// from which a watch sees all that the pass does not.
+func (j *job) pass(ctx context.Context, phase string, begun func(resourceVersion string)) (*passResult, error) {
 	result, e := &passResult{}, j.endpoint()
 	workers, working := errgroup.WithContext(ctx)
 	queue := make(chan *task, 256)
@@ -103,8 +102,9 @@ func (j *job) pass(ctx context.Context, phase string) (*passResult, error) {
 	workers.Go(func() error {
 		defer close(queue)
 		return e.list(working, func(page kube.Page) error {
-			if result.resourceVersion == "" {
-				result.resourceVersion = page.ResourceVersion
+			if begun != nil {
+				begun(page.ResourceVersion)
+				begun = nil
 			}
 			tasks, err := j.prepare(working, page, result)
 			if err != nil {

@@ -153,6 +153,9 @@ func (r *rollback) load(ctx context.Context, named *installer) error {
 				return err
 			}
 		}
+		if u.record.Old == nil && u.live != nil && u.live.DeletionTimestamp != nil {
+			u.live = nil // a killed rollback has deleted it
+		}
 		switch mark := u.mark; {
 		case mark == nil || mark.ID < r.backup.ID:
 		case mark.ID > r.backup.ID && !r.backup.Has(backup.KindUndone, ""):

@@ -66,11 +66,10 @@ func (m *migration) checkStop(ctx context.Context) error {
 }
 
 func (m *migration) backsConversion(ctx context.Context, j *job, namespace string, podLabels labels.Set) (bool, error) {
-	spec := crdSpec{Conversion: j.conversion}
-	if j.method != methodWebhook || !hasWebhook(spec) {
+	if !j.needsWebhook() {
 		return false, nil
 	}
-	reference := spec.Conversion.Webhook.ClientConfig.Service
+	reference := j.conversion.Webhook.ClientConfig.Service
 	if reference == nil || reference.Namespace != namespace {
 		return false, nil
 	}

@@ -31,6 +31,8 @@ type strategy struct {
 	conversion *apiextensionsv1.CustomResourceConversion
 	// webhookDown is true if the old CRD's conversion webhook does not answer.
 	webhookDown bool
+	// ownedElsewhere is true if an object to write has a field owner at another version.
+	ownedElsewhere bool
 	// loose is true if the bridge has to accept both shapes.
 	loose bool
 	// touch is true if every object needs a write, changed or not.
@@ -88,7 +90,9 @@ func (j *job) otherVersions() []string {
 		others = append(others, j.record.Versions...)
 	}
 	// storedVersions may have been trimmed too early. Only a finished run proves otherwise.
-	if j.finished == nil || j.finished.StoredAs != j.version {
+	// The proof is also set aside where the field owners at other versions need converting.
+	leaving := hasWebhook(j.old.Spec) && slices.ContainsFunc(crd.VersionNames(j.old), j.isGone)
+	if j.finished == nil || j.finished.StoredAs != j.version || leaving || j.webhookDown {
 		for _, name := range crd.VersionNames(j.old) {
 			if route := j.route(name); hasWebhook(j.old.Spec) || len(route) == 0 || !route[0].Backward {
 				others = append(others, name)
@@ -160,6 +164,12 @@ func (j *job) bridge() bridge.Bridge {
 // needsBridge is false where the old CRD can stand until the target replaces it.
 func (j *job) needsBridge() bool {
 	return j.method != methodCreate && (j.loose || len(j.others) > 0 || !serves(j.old, j.version))
+}
+
+// needsWebhook reports whether the run's writes call a conversion webhook. The API
+// server converts an object to the version of each of its field owners.
+func (j *job) needsWebhook() bool {
+	return j.method == methodWebhook || j.method == methodInPlace && j.ownedElsewhere && hasWebhook(crdSpec{Conversion: j.conversion})
 }
 
 func (j *job) acceptsBothShapes() bool { return j.loose || j.method == methodPrivate }

@@ -67,6 +67,9 @@ func (j *job) survey(ctx context.Context, final bool) (found needs, err error) {
 		if err != nil {
 			return found, err
 		}
+		if j.method == methodWebhook && version != j.version {
+			j.preview = j.tally
+		}
 	}
 	return found, nil
 }
@@ -75,6 +78,9 @@ func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool, fo
 	earlier, err := j.index.Latest(ctx, object)
 	if err != nil {
 		return err
+	}
+	if j.first == nil {
+		j.first = identityOf(object)
 	}
 	if final && earlier == nil {
 		j.warnIfDestroyed(object)
@@ -95,7 +101,10 @@ func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool, fo
 		return j.noteFaults(err, object, final)
 	}
 	if t.writes() && j.sample == nil {
-		j.sample, _ = jsontree.Parse(object.Bytes()) // a copy that does not hold on to its page
+		j.sample = identityOf(object)
+	}
+	for _, m := range object.Get("metadata", "managedFields").Members() {
+		j.ownedElsewhere = j.ownedElsewhere || t.writes() && versionIn(m.Value.Get("apiVersion").Text()) != j.version
 	}
 	content := t.rewrites() && (versionOf(object) == j.version || j.method == methodPrivate ||
 		!preview && !jsontree.Equal(without(t.before, "apiVersion"), without(t.after, "apiVersion")))

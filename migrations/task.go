@@ -30,7 +30,7 @@ func (t *task) writes() bool {
 // view is the object at an older version, where a webhook can give that.
 func (j *job) plan(ctx context.Context, current, view *jsontree.Node, earlier *backup.Entry, complete bool) (*task, error) {
 	begun := earlier != nil && j.hasBegun(earlier, current)
-	if begun && !complete {
+	if begun && !complete && !earlier.Made {
 		return j.planResumed(current, earlier)
 	}
 	c, err := j.convert(current)
@@ -92,20 +92,22 @@ func (j *job) planResumed(current *jsontree.Node, e *backup.Entry) (*task, error
 	if statusPending {
 		status = c.after
 	}
-	// If nobody else has written the spec, it is ours to put right. Admission may
-	// have stripped it, or the Migration been mended.
-	if j.method == methodPrivate || jsontree.Equal(specOf(current), specOf(e.After)) || nextGeneration(e.Before, current) && !jsontree.Equal(specOf(e.Before), specOf(e.After)) {
+	// If nobody else has written the spec, it is ours to put right: admission may have
+	// stripped it, the Migration been mended, or the status that it came from been written.
+	private, onlyOurs := j.method == methodPrivate, nextGeneration(e.Before, current)
+	t := &task{change: c, entry: e, resumed: true, write: write{current: current, want: current}}
+	if jsontree.Equal(specOf(current), specOf(e.After)) || onlyOurs && (private || !jsontree.Equal(specOf(e.Before), specOf(e.After))) {
 		if firstLost(specOf(c.after), specOf(current)) != nil {
 			main = assemble(current, c.after, c.after)
 			for _, key := range []string{"labels", "annotations"} {
 				main.Get("metadata").Set(key, current.Get("metadata", key))
 			}
+			t.entry, t.unsaved = &backup.Entry{Before: e.Before, After: c.after, Stored: e.Stored, Later: e.Later}, true
 		}
-		if j.method == methodPrivate && firstLost(statusOf(c.after), statusOf(current)) != nil {
+		if private && onlyOurs && firstLost(statusOf(c.after), statusOf(current)) != nil {
 			status = c.after
 		}
 	}
-	t := &task{change: c, entry: e, resumed: true, write: write{current: current, want: current}}
 	if main != current || status != current {
 		t.want = assemble(current, main, status)
 	}

@@ -47,7 +47,7 @@ func (u *undo) take(part *backup.Part) {
 	if len(part.Owned) > 0 {
 		u.owning = append(u.owning, part.Number)
 	}
-	u.index.Note(part.Number, part.Objects)
+	u.index.Note(part)
 	for _, entry := range part.Objects {
 		if version := u.storedAs(&entry); !entry.Later && !slices.Contains(u.versions, version) {
 			u.versions = append(u.versions, version)
@@ -151,8 +151,10 @@ func (u *undo) checkPage(ctx context.Context, e endpoint, page kube.Page) error 
 			}
 			continue
 		}
-		if _, err := u.plan(object, entry, e); err != nil {
+		if _, err := u.plan(ctx, object, entry, e); faultsIn(err) != nil {
 			u.tally.fail(faultsIn(err)[0], nameOf(object))
+		} else if err != nil {
+			return err
 		}
 	}
 	return u.index.Add(ctx, entries)
@@ -226,7 +228,7 @@ func (u *undo) pass(ctx context.Context, e endpoint) error {
 func (u *undo) restoreObject(ctx context.Context, e endpoint, object *jsontree.Node, entry *backup.Entry) error {
 	result := unchanged
 	stored, err := e.storeLatest(ctx, object, func(current *jsontree.Node) (*write, error) {
-		w, err := u.plan(current, entry, e)
+		w, err := u.plan(ctx, current, entry, e)
 		if w != nil && (w.touch || !jsontree.Equal(w.current, w.want)) {
 			result = changed
 		}

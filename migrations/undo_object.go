@@ -31,7 +31,7 @@ var (
 
 // plan returns the write that takes an object back to its entry, nil if it needs
 // none, or a fault if that would lose something.
-func (u *undo) plan(current *jsontree.Node, entry *backup.Entry, e endpoint) (*write, error) {
+func (u *undo) plan(ctx context.Context, current *jsontree.Node, entry *backup.Entry, e endpoint) (*write, error) {
 	leave := &write{current: current, want: current, touch: true}
 	if !e.private() {
 		leave = nil
@@ -61,7 +61,14 @@ func (u *undo) plan(current *jsontree.Node, entry *backup.Entry, e endpoint) (*w
 		return leave, nil // the same, where a write could have been ours
 	}
 	if !asBefore && !asMeant {
-		return nil, faultEdited
+		// The run may have changed it a second time, as after a Migration was mended.
+		latest, err := u.index.Latest(ctx, current)
+		if err != nil {
+			return nil, err
+		}
+		if !u.sameSpec(latest.Before, entry.Meant(), u.target) || !u.sameSpec(current, latest.Meant(), u.target) {
+			return nil, faultEdited
+		}
 	}
 	want := assemble(current, original.Clone(), original)
 	setVersion(want, u.storedAs(entry))

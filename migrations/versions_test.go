@@ -69,6 +69,7 @@ func TestBothVersionsStayServedAndLossless(t *testing.T) {
 			w.options.WithoutWebhook = false
 			w.to(w.crd("v2", newSchema)).migrate(migrations.Migrated)
 			equal(t, "the stash", "", w.get("v2", "a").GetAnnotations()[stash])
+			equal(t, "whether the owner has the moved field", true, strings.Contains(w.owners("a")["owner GROUP/v2"], "replicas"))
 			w.must(w.apply("v2", "a", "{replicas: 5}"))
 		})
 	}

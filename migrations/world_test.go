@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"context"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -114,6 +115,8 @@ func newWorldOn(tb testing.TB, cluster *testcluster.Cluster) *world {
 	if cluster.Namespace(tb, w.options.Namespace); !cluster.Full {
 		w.options.BackupDir = tb.TempDir()
 	}
+	// Each CRD that stays makes the server slower to take up the next.
+	tb.Cleanup(func() { _ = w.crds().Delete(context.Background(), w.name(), metav1.DeleteOptions{}) })
 	return w
 }
 
@@ -404,6 +407,9 @@ func (w *world) snapshot() func() {
 		c := w.liveCRD()
 		c.ResourceVersion, c.Generation, c.Status.Conditions, c.Status.ObservedGeneration = "", 0, nil, 0
 		c.ManagedFields = slices.DeleteFunc(c.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Subresource != "" })
+		for i := range c.ManagedFields {
+			c.ManagedFields[i].Time = nil
+		}
 		return c, w.stored("widgets", "generation")
 	}
 	crd, objects := describe()

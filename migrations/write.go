@@ -122,11 +122,13 @@ const attempts = 20
 // with a fresh copy. plan returns nil if there is nothing to write. The result is
 // nil if the object is gone.
 func (e endpoint) storeLatest(ctx context.Context, object *jsontree.Node, plan func(*jsontree.Node) (*write, error)) (*jsontree.Node, error) {
+	first := object
 	for range attempts {
 		w, err := plan(object)
 		if err != nil || w == nil {
 			return object, err
 		}
+		w.touch = w.touch && sameRevision(first, object) // anyone's write renews the bytes
 		stored, err := e.store(ctx, *w)
 		if err == nil {
 			return stored, nil
@@ -147,6 +149,11 @@ func (e endpoint) storeLatest(ctx context.Context, object *jsontree.Node, plan f
 	return nil, &fault{code: "WriteFailed", cause: fmt.Sprintf("others wrote it first %d times in a row", attempts), cure: "run again, with --stop for its operator"}
 }
 
+func isNamespaceGone(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details.Kind == "namespaces"
+}
+
 // writeFault makes a fault of an answer that concerns one object. Other errors end the run.
 func writeFault(err error, object *jsontree.Node) error {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
@@ -154,7 +161,7 @@ func writeFault(err error, object *jsontree.Node) error {
 		return err
 	}
 	switch {
-	case apierrors.IsNotFound(err) && status.ErrStatus.Details.Kind == "namespaces":
+	case isNamespaceGone(err):
 		namespace := object.Get("metadata", "namespace").Text()
 		return &fault{
 			code: "NamespaceGone", cause: "namespace " + namespace + " is gone, and its objects take no write",

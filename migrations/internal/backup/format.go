@@ -30,6 +30,8 @@ const (
 	KindCRD     Kind = "crd"
 	KindObjects Kind = "objects"
 	KindOwned   Kind = "owned"
+	// KindVerified says that every change in the CRD's earlier parts has been made.
+	KindVerified Kind = "verified"
 	// KindEnd says that the run finished, and KindUndone that it was rolled back.
 	KindEnd    Kind = "end"
 	KindUndone Kind = "undone"
@@ -77,6 +79,8 @@ type Entry struct {
 	Later bool `json:"later,omitempty"`
 	// Emits are the objects that the run is about to create for it.
 	Emits []Emitted `json:"emits,omitempty"`
+	// Made is set by Index if a part of KindVerified follows.
+	Made bool `json:"-"`
 }
 
 // Meant returns what the object should be after the write.

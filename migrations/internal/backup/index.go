@@ -23,8 +23,9 @@ type Index struct {
 	run *Run
 	crd string
 
-	mu     sync.Mutex
-	places map[Key]place
+	mu       sync.Mutex
+	places   map[Key]place
+	verified int // the last part of KindVerified
 	// Objects are listed in the order in which they were backed up, so a small cache does.
 	cache [4]cached
 	next  int
@@ -44,13 +45,16 @@ func NewIndex(run *Run, crd string) *Index {
 }
 
 // Note adds a part that was written before.
-func (x *Index) Note(number int, entries []Entry) {
+func (x *Index) Note(part *Part) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, e := range entries {
+	if part.Kind == KindVerified {
+		x.verified = part.Number
+	}
+	for _, e := range part.Objects {
 		key := KeyOf(e.Before)
 		p := x.places[key]
-		if p.latest = int32(number); !e.Later {
+		if p.latest = int32(part.Number); !e.Later {
 			p.original = p.latest
 		}
 		x.places[key] = p
@@ -64,7 +68,7 @@ func (x *Index) Add(ctx context.Context, entries []Entry) error {
 	}
 	number, err := x.run.Add(ctx, Part{Kind: KindObjects, CRD: x.crd, Objects: entries})
 	if err == nil {
-		x.Note(number, entries)
+		x.Note(&Part{Number: number, Objects: entries})
 	}
 	return err
 }
@@ -103,6 +107,7 @@ func (x *Index) find(ctx context.Context, object *jsontree.Node, choose func(pla
 	}
 	e := *entries[key]
 	e.Before, e.After, e.Stored = e.Before.Clone(), e.After.Clone(), e.Stored.Clone()
+	e.Made = number < x.verified
 	return &e, nil
 }
 

@@ -3,11 +3,13 @@ package kube
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 )
 
 // Resource is a type of object that the server offers.
@@ -18,27 +20,13 @@ type Resource struct {
 	Verbs      []string
 }
 
-// Resources returns those of one group and version.
-func (c *Client) Resources(ctx context.Context, gv schema.GroupVersion) ([]Resource, error) {
-	var list metav1.APIResourceList
-	if err := c.Get(ctx, Path(gv.WithResource(""), "", ""), &list); err != nil {
-		return nil, fmt.Errorf("finding the resources of %s: %w", gv, err)
-	}
-	var resources []Resource
-	for _, r := range list.APIResources {
-		if !strings.Contains(r.Name, "/") {
-			resources = append(resources, Resource{gv.WithResource(r.Name), r.Kind, r.Namespaced, r.Verbs})
-		}
-	}
-	return resources, nil
-}
-
 // ResourceFor returns the resource that holds a kind.
 func (c *Client) ResourceFor(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
-	resources, err := c.Resources(ctx, gvk.GroupVersion())
-	if err != nil {
-		return Resource{}, err
+	var list metav1.APIResourceList
+	if err := c.Get(ctx, Path(gvk.GroupVersion().WithResource(""), "", ""), &list); err != nil {
+		return Resource{}, fmt.Errorf("finding the resources of %s: %w", gvk.GroupVersion(), err)
 	}
+	resources := resourcesIn(&list)
 	i := slices.IndexFunc(resources, func(r Resource) bool { return r.Kind == gvk.Kind })
 	if i < 0 {
 		return Resource{}, fmt.Errorf("the cluster has no kind %s in %s", gvk.Kind, gvk.GroupVersion())
@@ -46,17 +34,29 @@ func (c *Client) ResourceFor(ctx context.Context, gvk schema.GroupVersionKind) (
 	return resources[i], nil
 }
 
-// GroupVersions returns every version that the server offers, each group's preferred one first.
-func (c *Client) GroupVersions(ctx context.Context) ([]schema.GroupVersion, error) {
-	var list metav1.APIGroupList
-	if err := c.Get(ctx, "/apis", &list); err != nil {
-		return nil, fmt.Errorf("finding the API groups: %w", err)
+// Preferred returns every resource at one version, and the groups that did not answer.
+func (c *Client) Preferred() (resources []Resource, silent []schema.GroupVersion, err error) {
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return nil, nil, err
 	}
-	all := []schema.GroupVersion{{Version: "v1"}}
-	for _, group := range list.Groups {
-		for _, v := range group.Versions {
-			all = append(all, schema.GroupVersion{Group: group.Name, Version: v.Version})
+	lists, err := client.ServerPreferredResources()
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return nil, nil, fmt.Errorf("finding the cluster's resources: %w", err)
+	}
+	for _, list := range lists {
+		resources = append(resources, resourcesIn(list)...)
+	}
+	return resources, slices.Collect(maps.Keys(failed)), nil
+}
+
+func resourcesIn(list *metav1.APIResourceList) (resources []Resource) {
+	gv := schema.FromAPIVersionAndKind(list.GroupVersion, "").GroupVersion()
+	for _, r := range list.APIResources {
+		if !strings.Contains(r.Name, "/") {
+			resources = append(resources, Resource{gv.WithResource(r.Name), r.Kind, r.Namespaced, r.Verbs})
 		}
 	}
-	return all, nil
+	return resources
 }

@@ -159,6 +159,9 @@ func owners(claimed []claims, path objpath.Path, moved, leaf bool) []int {
 // from before the migrator's writes, translated is what Translate made of it, and
 // current is what the object has now, with whatever others have written meanwhile.
 func (t *Translator) Merge(original, translated, current Entries, chosen func(apiVersion string) bool, object *jsontree.Node) Entries {
+	if len(current) == 0 {
+		current = translated // the API server wipes entries that it fails to update
+	}
 	var out Entries
 	for _, e := range current {
 		switch {

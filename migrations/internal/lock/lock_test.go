@@ -1,0 +1,58 @@
+package lock
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+)
+
+func TestMain(m *testing.M) { testcluster.Main(m) }
+
+func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
+	cluster := testcluster.Shared(t)
+	crds, err := crd.Load("../../testdata/example")
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(err)
+	cluster.InstallCRD(t, crds[0])
+	client, err := kube.New(cluster.Config, 1, 0)
+	must(err)
+	newLock := func(expire time.Duration) *Lock {
+		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: 50 * time.Millisecond, GiveUp: time.Minute, Expire: expire}}
+	}
+	lost := func(err error) { t.Error(err) }
+
+	first, late := newLock(time.Minute), newLock(time.Minute)
+	must(late.Await(t.Context()))
+	must(first.Take(t.Context(), lost))
+	for _, err := range []error{newLock(time.Minute).Await(t.Context()), late.Take(t.Context(), lost)} {
+		if err == nil || !strings.Contains(err.Error(), "another run is working") {
+			t.Errorf("a second run got %v", err)
+		}
+	}
+	must(late.Release(t.Context()))
+
+	// It stops renewing, and is on another machine, so nothing says that it is dead.
+	first.stop()
+	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{
+		marks.LockAnnotation: `{"format":1,"id":"x","host":"other","pid":1,"namespace":"` + first.claim.Namespace + `"}`,
+	}}}
+	must(client.Call(t.Context(), kube.Request{Method: http.MethodPatch, Path: CRDPath(first.CRD), ContentType: kube.MergePatch}, patch, nil))
+	next := newLock(300 * time.Millisecond)
+	must(next.Await(t.Context()))
+	must(next.Take(t.Context(), lost))
+	must(next.Release(t.Context()))
+	if annotation, _, err := next.read(t.Context()); err != nil || annotation != "" {
+		t.Errorf("after the release the lock is %q, %v", annotation, err)
+	}
+}
