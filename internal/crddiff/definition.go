@@ -174,7 +174,7 @@ func unconverted(c *definition) ([][2]string, error) {
 	var found [][2]string
 	storage := crd.StorageVersion(c)
 	loses := func(change Change) bool {
-		return change.Code == FieldAdded || change.Code == UnknownFieldsKept || change.Status == Breaking && (change.Code != DefaultAdded && change.Code != DefaultChanged && change.Code != DefaultRemoved)
+		return change.Code == FieldAdded || change.Code == UnknownFieldsKept || change.Status == Breaking && !change.stepless
 	}
 	for _, v := range c.Spec.Versions {
 		if v.Served && !v.Storage && slices.ContainsFunc(pair{from: sides[v.Name], to: sides[storage]}.compare(nil), loses) {

@@ -81,8 +81,7 @@ func (w *walk) old(path objpath.Path, node *props) (lost bool) {
 
 // isObjectMeta reports whether a path is one that every object has, whatever its schema says.
 func isObjectMeta(path objpath.Path) bool {
-	return slices.ContainsFunc(path, func(s objpath.Segment) bool { return s.Name == "metadata" }) ||
-		len(path) == 1 && (path[0].Name == "apiVersion" || path[0].Name == "kind")
+	return len(path) > 0 && (path[0].Name == "metadata" || path[0].Name == "apiVersion" || path[0].Name == "kind")
 }
 
 func (w *walk) land(path objpath.Path) {
@@ -245,7 +244,7 @@ func (f field) appear() {
 		f.old = &props{}
 		f.values() // a schema may restrict the name
 		f.added(f.path, f.next)
-	case old != nil && typeName(f.next) != "any" && stays:
+	case old == anything && typeName(f.next) != "any" && stays:
 		f.old = old
 		f.add(TypeChanged, Breaking, "any to %s: objects could hold anything here", typeName(f.next))
 	case f.next.Default != nil:

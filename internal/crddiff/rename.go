@@ -113,12 +113,15 @@ func score(from, to *candidate) float64 {
 		return 0
 	}
 	name := max(overlap(from.name, to.name), overlap(from.name, to.context), overlap(from.context, to.name))
+	if strings.EqualFold(from.path[len(from.path)-1].Name, to.path[len(to.path)-1].Name) {
+		name = 1
+	}
 	description := overlap(from.description, to.description)
 	total := 0.65*name + 0.65*description*description*min(float64(len(from.description))/4, 1)
 	if len(from.node.Properties) > 0 && len(to.node.Properties) > 0 || len(from.shape) > 1 && len(to.shape) > 1 {
 		// Three fields in common are telling, and none in common tells against.
 		shape := overlap(from.shape, to.shape)
-		total += 0.6*shape*min(float64(len(from.shape))/3, 1) - 0.2*(1-shape)
+		total += 0.7*shape*min(float64(len(from.shape))/3, 1) - 0.2*(1-shape)
 	}
 	if len(from.node.Enum) > 0 && strings.EqualFold(text(from.node.Enum), text(to.node.Enum)) {
 		total += 0.3
@@ -194,6 +197,10 @@ func (p pair) candidates(changes []Change) (removed, added []*candidate) {
 			gone[parent.String()]++
 			if old := p.from.at(parent); old != nil && isMostOf(gone[parent.String()], old) && len(parent) > 1 {
 				removed = append(removed, newCandidate(parent, old, true))
+			}
+		case TypeChanged: // its name may have gone to a new field
+			if !c.stepless && c.old != anything && c.at[len(c.at)-1] != every {
+				removed = append(removed, newCandidate(c.at, c.old, false))
 			}
 		case FieldAdded:
 			added = append(added, expand(c.at, c.next, searchDepth)...)

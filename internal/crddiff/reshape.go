@@ -14,10 +14,11 @@ import (
 func reshape(old, next *props) *engine.Effect {
 	from, to := typeName(old), typeName(next)
 	scalars := []string{"string", "integer", "number", "boolean"}
+	about := words(old.Description + " " + next.Description)
 	oldInner, nextInner := child(old, every), child(next, every)
 	switch {
 	case slices.Contains(scalars, from) && slices.Contains(scalars, to):
-		return castBetween(old, next)
+		return castBetween(old, next, about)
 	case to == "array" && nextInner != nil && from == "object" && oldInner != nil && nextInner.Type == "object":
 		return entries("mapToList", next, oldInner)
 	case from == "array" && oldInner != nil && to == "object" && nextInner != nil && oldInner.Type == "object":
@@ -26,6 +27,8 @@ func reshape(old, next *props) *engine.Effect {
 		return &engine.Effect{Action: "wrap"}
 	case from == "array" && oldInner != nil && typeName(oldInner) == to:
 		return &engine.Effect{Action: "unwrap", Text: "unwrap keeps only the first element: accept that, or require a list of one"}
+	case from == "string" && to == "object" && (about["yaml"] || about["json"]):
+		return &engine.Effect{Action: "cast", CastFrom: v1alpha1.TypeYAML, CastTo: v1alpha1.TypeObject, Text: "check that the text is YAML or JSON of the new shape"}
 	case slices.Contains(scalars, from) && to == "object":
 		if name := soleField(next, from); name != "" {
 			return &engine.Effect{Action: "move", To: objpath.Of(name)}
@@ -38,9 +41,8 @@ func reshape(old, next *props) *engine.Effect {
 	return nil
 }
 
-func castBetween(old, next *props) *engine.Effect {
+func castBetween(old, next *props, about set) *engine.Effect {
 	e := &engine.Effect{Action: "cast", CastFrom: v1alpha1.Type(old.Type), CastTo: v1alpha1.Type(next.Type)}
-	about := words(old.Description + " " + next.Description)
 	isTime := old.Format == "duration" || next.Format == "duration" || about["duration"] || about["second"] || about["millisecond"]
 	unit := v1alpha1.TypeSeconds
 	if about["millisecond"] {

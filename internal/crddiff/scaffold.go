@@ -114,7 +114,7 @@ func (d *draft) fill() error {
 		}
 	}
 	for _, c := range d.compare(d.steps) {
-		if c.Code == FieldAdded && !d.within() && !isObjectMeta(c.at[:1]) {
+		if c.Code == FieldAdded && !d.within() && !isObjectMeta(c.at) && !d.steps.Fills(c.at) {
 			d.add(engine.Effect{Action: "add", Path: c.at}, "")
 		}
 	}
@@ -136,7 +136,7 @@ func (d *draft) rename(changes []Change) bool {
 }
 
 func (d *draft) move(from, to objpath.Path, comment string) {
-	if d.within() && from.Overlaps(to) {
+	if d.within() && d.to.at(from) != nil {
 		d.todo(from, "a second run would move it again: give the next step a when that holds only for the old shape")
 	}
 	d.add(engine.Effect{Action: "move", At: scope(from), Path: from, To: to}, comment)
@@ -176,6 +176,9 @@ func (d *draft) remove(c Change, possible []match) {
 	}
 	if twin := d.twin(c); twin != nil {
 		homes = append(homes, fmt.Sprintf("%s to %s, which exists already and so needs onConflict", c.at, twin))
+	}
+	if c.at[len(c.at)-1] == every {
+		homes = append(homes, "each key to the field that now stands for it")
 	}
 	if len(homes) > 0 {
 		d.todo(c.at, "the next step drops its data; should it move instead? Perhaps %s", strings.Join(homes, "; or "))
