@@ -191,20 +191,23 @@ func (l *Lock) writeClaim(ctx context.Context, hold bool) error {
 }
 
 func (l *Lock) writeLease(ctx context.Context, dryRun bool) error {
-	name := marks.LeaseName(l.CRD)
+	name, now := marks.LeaseName(l.CRD), metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))
 	return kube.OnConflict(ctx, func() error {
 		lease := coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		request := kube.Request{Method: http.MethodPut, Path: l.leasePath(l.Namespace, name), DryRun: dryRun}
 		if err := l.Client.Get(ctx, request.Path, &lease); apierrors.IsNotFound(err) {
 			request.Method, request.Path = http.MethodPost, l.leasePath(l.Namespace, "")
-		} else if err != nil {
+		} else if err != nil || now.Equal(lease.Spec.RenewTime) { // the reply was lost
 			return err
 		}
 		lease.Spec = coordinationv1.LeaseSpec{
-			HolderIdentity: new(l.claim.holder.String()), RenewTime: new(metav1.NowMicro()),
+			HolderIdentity: new(l.claim.holder.String()), RenewTime: &now,
 			LeaseDurationSeconds: new(max(1, int32(l.Timing.Expire/time.Second))),
 		}
-		return l.Client.Call(ctx, request, lease, nil)
+		if err := l.Client.Call(ctx, request, lease, nil); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		return nil // this reply was lost too, and the Lease's being there is a sign of life
 	})
 }
 
