@@ -95,6 +95,8 @@ func (k *Keeper) margin() time.Duration { return min(k.Lifetime/8, 5*time.Minute
 // Start syncs at intervals, and whenever one of the CRDs changes, until ctx
 // ends. While the cluster cannot be reached, the last certificate stays in use.
 func (k *Keeper) Start(ctx context.Context) error {
+	// client-go would log a request that the shutdown cuts short as an error.
+	ctx = logr.NewContext(ctx, logr.Discard())
 	changed := make(chan struct{}, 1)
 	var watches sync.WaitGroup
 	defer watches.Wait()

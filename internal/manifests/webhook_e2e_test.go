@@ -34,7 +34,7 @@ func (n *node) startReplica() replica {
 	ip := fmt.Sprintf("127.97.%d.%d", rand.IntN(256), 1+rand.IntN(254))
 	cmd := must(n.container(ctx, deployment.Spec.Template, n.TempDir(), ip))
 	// A year and ten seconds, shortened.
-	cmd.Args = append(cmd.Args, "--cert-lifetime=24s", "--shutdown-delay=1s")
+	cmd.Args = append(cmd.Args, "--cert-lifetime=64s", "--shutdown-delay=1s")
 	var log strings.Builder
 	cmd.Stderr = &log
 	if err := cmd.Start(); err != nil {
@@ -103,7 +103,6 @@ func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
 	port := n.proxy(&backends)
 	first := []replica{n.startReplica(), n.startReplica()}
 	backends.Store(&first)
-	original := must(first[0].serial())
 
 	n.sh(fmt.Sprintf("crdshift migrate -m migration.yaml --crd crd.yaml -n $NS --settle 100ms --webhook-service $NS/hook:%d", port))
 
@@ -125,6 +124,9 @@ func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
 			}
 		})
 	}
+	// This brings the renewal forward, so that a slow machine cannot run into the expiry.
+	original := must(first[0].serial())
+	n.sh(`kubectl patch -n $NS secret hook-tls --type=merge -p '{"data":null}'`)
 	testcluster.Eventually(t, func() error {
 		if must(first[0].serial()) == original || must(first[1].serial()) == original {
 			return errors.New("the first certificate is still served")
