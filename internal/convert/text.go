@@ -132,6 +132,11 @@ func (j *job) node(n *yaml.Node) *yamledit.Change {
 	if slices.Contains(j.kinds, gvk.GroupKind()) {
 		return j.object(n, gvk)
 	}
+	for _, kind := range j.kinds {
+		if kind.Group == strings.TrimSpace(gvk.Group) && strings.EqualFold(kind.Kind, strings.TrimSpace(gvk.Kind)) {
+			j.manual(n.Line, kind.Kind, fmt.Sprintf("the API server knows no kind %q in the group %q: correct the spelling", gvk.Kind, gvk.Group))
+		}
+	}
 	j.mentions(n)
 	return nil
 }

@@ -61,6 +61,9 @@ func newCandidate(path objpath.Path, node *props, shell bool) *candidate {
 	var describe func(prefix string, node *props, depth int)
 	describe = func(prefix string, node *props, depth int) {
 		for _, segment := range segments(node) {
+			if segment == every && prefix != "" {
+				continue // a field counts once, list or not
+			}
 			inner := child(node, segment)
 			if c.shape[prefix+segment.Name+":"+typeName(inner)] = true; depth > 0 {
 				describe(prefix+segment.Name+".", inner, depth-1)

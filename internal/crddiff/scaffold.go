@@ -106,10 +106,10 @@ func (d *draft) fill() error {
 	changes := d.compare(d.steps)
 	possible := matches(d.candidates(changes))
 	for _, c := range changes {
-		switch {
-		case c.Code == FieldRemoved:
+		switch c.Code {
+		case FieldRemoved:
 			d.remove(c, possible)
-		case c.Code == EnumNarrowed:
+		case EnumNarrowed:
 			d.mapValues(c)
 		}
 	}
@@ -129,6 +129,13 @@ func (d *draft) fill() error {
 
 func (d *draft) rename(changes []Change) bool {
 	found := certain(matches(d.candidates(changes)))
+	// A new parent is declared before the moves into it, so that going back it is dropped after them.
+	for _, c := range changes {
+		holdsMove := func(m match) bool { return len(m.to.path) > len(c.at) && m.to.path.Under(c.at) }
+		if c.Code == FieldAdded && !d.within() && slices.ContainsFunc(found, holdsMove) {
+			d.add(engine.Effect{Action: "add", Path: c.at}, "")
+		}
+	}
 	for _, m := range found {
 		d.move(m.from.path, m.to.path, "A likely rename: check it.")
 	}

@@ -47,8 +47,12 @@ func explain(text []byte, err error) *Error {
 		e.Cause += ": YAML is indented with spaces, not tabs"
 	case bytes.Contains(line, []byte("{{")):
 		e.Cause += ": this looks like a template, which has to be rendered first"
-	case bytes.Contains(line, []byte("\u00a0")):
-		e.Cause += ": the line holds a no-break space (U+00A0): replace it with a plain one"
+	case bytes.HasPrefix(line, []byte("```")):
+		e.Cause += ": remove the Markdown fence"
+	case bytes.HasPrefix(text, []byte("//")):
+		e.Cause += ": neither JSON nor YAML has // comments"
+	case bytes.Contains(text[starts[max(e.Line-2, 0)]:starts[e.Line]], []byte("\u00a0")):
+		e.Cause += ": this line or the one above holds a no-break space (U+00A0): replace it with a plain one"
 	}
 	return e
 }
