@@ -3,6 +3,9 @@ KUBE_VERSIONS ?= 1.34 1.29
 # Passed on to `go test`, the demo or the release tool.
 ARGS ?=
 
+# The embedded API server would warn of each cancelled call to etcd.
+export ETCD_CLIENT_DEBUG ?= fatal
+
 BIN := $(CURDIR)/bin/crdshift
 # Leaving out the symbol tables halves the time to link.
 LINK := -ldflags='-s -w'

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,7 +19,8 @@ import (
 const serviceRange = "127.96.0.0/16"
 
 // StartFull starts the kube-apiserver and etcd in KUBEBUILDER_ASSETS, with RBAC.
-func StartFull() (*Cluster, error) {
+// Each of flags is a further "--name=value" for kube-apiserver.
+func StartFull(flags ...string) (*Cluster, error) {
 	binDir := os.Getenv("KUBEBUILDER_ASSETS")
 	if binDir == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run `make e2e`, or set it to the output of `hack/tools.sh kube 1.34`")
@@ -44,6 +46,13 @@ func StartFull() (*Cluster, error) {
 			Set("etcd-prefix", etcdPrefix).
 			Set("shutdown-watch-termination-grace-period", "200ms").
 			Set("shutdown-send-retry-after", "true") // or idle connections hold up the exit
+		for _, flag := range flags {
+			name, value, ok := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+			if !ok {
+				return fmt.Errorf("the flag %q is not --name=value", flag)
+			}
+			server.Configure().Set(name, value)
+		}
 		c.Config, err = env.Start()
 		c.onStop(func() { _ = env.Stop() })
 		if err != nil {
