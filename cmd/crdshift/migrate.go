@@ -84,9 +84,9 @@ func (f *migrateFlags) migrate(cmd *cobra.Command, planOnly bool) error {
 		f.options.OwnedResources = append(f.options.OwnedResources, schema.ParseGroupResource(text))
 	}
 	if planOnly {
-		return f.run(cmd, migrations.Plan, true)
+		return f.run(cmd, migrations.Plan, planWording)
 	}
-	return f.run(cmd, migrations.Migrate, false)
+	return f.run(cmd, migrations.Migrate, migrateWording)
 }
 
 func parseServiceReference(text string) (*apiextensionsv1.ServiceReference, error) {

@@ -27,7 +27,7 @@ or created since, it names that and changes nothing.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return flags.logFailure(flags.run(cmd, func(ctx context.Context, config *rest.Config, options migrations.Options) (*migrations.Report, error) {
 				return migrations.Rollback(ctx, config, args[0], options)
-			}, false))
+			}, rollbackWording))
 		},
 	}
 	flags.bind(cmd)

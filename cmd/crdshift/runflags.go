@@ -39,8 +39,8 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 
 type runFunc func(context.Context, *rest.Config, migrations.Options) (*migrations.Report, error)
 
-// run calls do and prints its report. planned says that the report is of what would happen.
-func (f *runFlags) run(cmd *cobra.Command, do runFunc, planned bool) error {
+// run calls do and prints its report.
+func (f *runFlags) run(cmd *cobra.Command, do runFunc, words wording) error {
 	if f.options.Concurrency < 1 || f.options.QPS < 0 || f.timeout < 0 || f.options.Settle < 0 {
 		return errors.New("--concurrency has to be at least 1, and --qps, --timeout and --settle cannot be negative")
 	}
@@ -63,7 +63,7 @@ func (f *runFlags) run(cmd *cobra.Command, do runFunc, planned bool) error {
 	if report == nil {
 		return err
 	}
-	printErr := f.output.print(cmd.OutOrStdout(), report, func(w io.Writer) { printRun(w, report, planned) })
+	printErr := f.output.print(cmd.OutOrStdout(), report, func(w io.Writer) { printRun(w, report, words) })
 	return failed(errors.Join(err, printErr))
 }
 

@@ -12,16 +12,33 @@ import (
 // namedObjects is how many objects the text lists for one problem. -o json has them all.
 const namedObjects = 20
 
+// wording is how a report speaks of its counts and of a CRD that the run creates.
+type wording struct {
+	counts  [5]string
+	created string
+	// detailed adds the phases and the sample.
+	detailed bool
+}
+
+var (
+	planWording     = wording{[5]string{"to change", "to store again", "unchanged", "blocked", "to emit"}, "to create", true}
+	migrateWording  = wording{[5]string{"changed", "stored again", "unchanged", "failed", "emitted"}, "created", false}
+	rollbackWording = wording{[5]string{"restored", "stored again", "unchanged", "failed", "emitted and now deleted"}, "created by the run", false}
+)
+
 // printRun writes the report of plan, migrate or rollback for people.
-func printRun(w io.Writer, report *migrations.Report, planned bool) {
+func printRun(w io.Writer, report *migrations.Report, words wording) {
+	if report.Outcome == migrations.Refused && words == migrateWording {
+		words.counts, words.created = planWording.counts, planWording.created
+	}
 	for _, c := range report.CRDs {
-		printCRDRun(w, c, planned, planned || report.Outcome == migrations.Refused)
+		printCRDRun(w, c, words)
 	}
 	printProblems(w, "Warning", report.Warnings)
 	printProblems(w, "Problem", report.Problems)
 	if report.Rollback != nil {
 		fmt.Fprintln(w, "Rolling back:")
-		printRun(w, report.Rollback, false)
+		printRun(w, report.Rollback, rollbackWording)
 		return
 	}
 	switch report.Outcome {
@@ -36,14 +53,14 @@ func printRun(w io.Writer, report *migrations.Report, planned bool) {
 	case migrations.Refused:
 		fmt.Fprintln(w, "Refused: nothing was changed.")
 	case migrations.Unfinished:
-		fmt.Fprintln(w, "Not finished. Settle the problems and run the same command again; or undo the run with crdshift rollback.")
+		fmt.Fprintln(w, "Not finished. Settle the problems and run the same command again; crdshift rollback undoes a migration.")
 	}
 	for _, command := range report.StartCommands {
 		fmt.Fprintf(w, "An operator is stopped. Unless its upgrade sets replicas, start it afterwards with:\n  %s\n", command)
 	}
 }
 
-func printCRDRun(w io.Writer, c migrations.CRDReport, planned, unwritten bool) {
+func printCRDRun(w io.Writer, c migrations.CRDReport, words wording) {
 	switch from := strings.Join(c.From, ", "); {
 	case c.Method == "":
 		return // the run ended before it got to this one
@@ -54,25 +71,21 @@ func printCRDRun(w io.Writer, c migrations.CRDReport, planned, unwritten bool) {
 		fmt.Fprintf(w, "%s: up to date, with %s\n\n", c.Name, countOf(c.Objects.Total, "object"))
 		return
 	case c.Method == "create":
-		fmt.Fprintf(w, "%s: a new CRD\n", c.Name)
+		fmt.Fprintf(w, "%s: a new CRD, %s\n", c.Name, words.created)
 	case slices.Equal(c.From, []string{c.To}):
 		fmt.Fprintf(w, "%s: within %s\n", c.Name, c.To)
 	default:
 		fmt.Fprintf(w, "%s: from %s to %s\n", c.Name, from, c.To)
 	}
-	if planned {
+	if words.detailed {
 		for i, phase := range c.Phases {
 			fmt.Fprintf(w, "  %d. %s\n", i+1, phase)
 		}
 	}
-	words := []string{"changed", "stored again", "unchanged", "failed", "emitted"}
-	if unwritten {
-		words = []string{"to change", "to store again", "unchanged", "blocked", "to emit"}
-	}
 	var parts []string
 	for i, n := range []int{c.Objects.Changed, c.Objects.Rewritten, c.Objects.Unchanged, c.Objects.Failed, c.Objects.Emitted} {
 		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, words[i]))
+			parts = append(parts, fmt.Sprintf("%d %s", n, words.counts[i]))
 		}
 	}
 	if len(parts) > 0 {
@@ -84,7 +97,7 @@ func printCRDRun(w io.Writer, c migrations.CRDReport, planned, unwritten bool) {
 	for _, d := range c.Hidden {
 		fmt.Fprintf(w, "  drops %s from %s: the old CRD hid it already, and no step names it\n", d.Path, countOf(d.Objects, "object"))
 	}
-	if planned && c.Sample != "" {
+	if words.detailed && c.Sample != "" {
 		fmt.Fprintf(w, "  for example:\n    %s\n", strings.ReplaceAll(strings.TrimSuffix(c.Sample, "\n"), "\n", "\n    "))
 	}
 	fmt.Fprintln(w)
