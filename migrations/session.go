@@ -155,11 +155,12 @@ func (s *session) newReport(success Outcome, err error) *Report {
 
 // reportError returns the error that goes with the report of a run that ended with err.
 func reportError(report *Report, err error) error {
+	outcome := map[Outcome]string{Refused: "refused", Unfinished: "not finished", RolledBack: "failed, and rolled back"}[report.Outcome]
 	switch {
 	case err == nil:
 		return nil
 	case !errors.Is(err, errProblems):
-		return fmt.Errorf("%s: %w", report.Outcome, err)
+		return fmt.Errorf("%s: %w", outcome, err)
 	}
 	p := report.Problems[0]
 	text := p.Cause
@@ -169,7 +170,7 @@ func reportError(report *Report, err error) error {
 	if more := len(report.Problems) - 1; more > 0 || len(p.Objects) > 1 {
 		text += " (the report has more)"
 	}
-	return fmt.Errorf("%s: %s", report.Outcome, text)
+	return fmt.Errorf("%s: %s", outcome, text)
 }
 
 // together runs do for all items at once, since most of its time goes to waiting
