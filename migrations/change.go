@@ -3,11 +3,6 @@ package migrations
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
@@ -76,22 +71,15 @@ func (j *job) convert(before *jsontree.Node) (*change, error) {
 	if err := engine.TrimStash(c.after, j.convertsTo); err != nil {
 		return nil, stepFault(err)
 	}
-	content := c.after.Map()
-	var found faults
-	if len(j.schema.Prune(content)) > 0 {
-		found = j.accountForPruned(c, content)
-	}
-	j.schema.Default(content)
-	for _, err := range j.schema.Validate(content) {
-		found = append(found, invalidFault(err))
-	}
-	if len(found) > 0 {
+	if found := j.validate(c); len(found) > 0 {
 		return nil, found
 	}
 	if jsontree.Equal(before, c.after) {
 		c.after = before
-	} else if !j.bridged && j.applied {
+	} else if !j.bridged && j.applied && versionOf(before) == j.version {
 		// Without the bridge, a default that a step removes is back on every read.
+		content := c.after.Map()
+		j.schema.Default(content)
 		if defaulted, err := jsontree.FromAny(content); err == nil && jsontree.Equal(before, defaulted) {
 			c.after = before
 		}
@@ -170,62 +158,6 @@ func (j *job) convertLastApplied(object *jsontree.Node) {
 	}
 }
 
-// accountForPruned takes out of c.after what pruning took out of content, and
-// returns a fault for each value that would be lost by that.
-func (j *job) accountForPruned(c *change, content map[string]any) (found faults) {
-	pruned, err := jsontree.FromAny(content)
-	if err != nil {
-		return faults{stepFault(err)}
-	}
-	for _, d := range jsontree.Diff(c.after, pruned) {
-		last := len(d.Path) - 1
-		if d.New != nil || d.Path[0].Name == "metadata" {
-			continue
-		}
-		from, derived := c.origin(d.Path)
-		switch path := d.Path.Pattern(); {
-		case !hasData(d.Old):
-		case len(from) == 1 && !derived && j.wasHidden(versionOf(c.before), from[0]):
-			c.hidden = append(c.hidden, from[0])
-		default:
-			found = append(found, &fault{
-				code: "UnaccountedField", path: path,
-				cause: fmt.Sprintf("%s has data, and the new schema has no such field", path),
-				cure:  fmt.Sprintf("add a step that says what becomes of it: `move: {from: %s, to: ...}`, or `remove: %[1]s`", path),
-			})
-		}
-		c.after.Find(d.Path[:last]).Delete(d.Path[last].Name)
-	}
-	return found
-}
-
-func hasData(n *jsontree.Node) bool {
-	if !n.IsContainer() {
-		return !n.Is(jsontree.Null)
-	}
-	return slices.ContainsFunc(n.Members(), func(m jsontree.Member) bool { return hasData(m.Value) })
-}
-
-// wasHidden reports whether no client could read a path before the run.
-func (j *job) wasHidden(version string, path objpath.Path) bool {
-	if j.old == nil {
-		return false
-	}
-	versions := []string{version}
-	if j.method == methodInPlace {
-		versions = append(versions, j.others...)
-	}
-	known := false
-	for _, name := range versions {
-		schema := j.oldSchemas.Get(crd.GroupKind(j.old).WithVersion(name))
-		if keeps(schema, path) || schema == nil && slices.Contains(j.lost, name) {
-			return false
-		}
-		known = known || schema != nil
-	}
-	return known
-}
-
 func stepFault(err error) *fault {
 	step, ok := errors.AsType[*engine.StepError](err)
 	if !ok {
@@ -237,27 +169,4 @@ func stepFault(err error) *fault {
 		return &fault{code: "RequirementFailed", cause: general.Cause()}
 	}
 	return &fault{code: "StepFailed", cause: general.Cause(), cure: "edit the objects, or make the step handle them"}
-}
-
-var listIndex = regexp.MustCompile(`\[\d+\]`)
-
-// invalidFault leaves the value out, so that objects with the same fault group together.
-func invalidFault(err *field.Error) *fault {
-	path := listIndex.ReplaceAllString(err.Field, "[*]")
-	f := &fault{code: "InvalidObject", cause: fmt.Sprintf("%s: %s", path, err.Type)}
-	if detail := strings.TrimPrefix(err.Detail, err.Field+" in body "); detail != "" {
-		f.cause += ": " + detail
-	}
-	f.path, _ = objpath.Parse(path) // a key with dots in it gives no path, or a wrong one
-	switch err.Type {
-	case field.ErrorTypeRequired:
-		f.cure = fmt.Sprintf("add a step that fills it: `default: {path: %s, value: ...}`, or a move from its old place", path)
-	case field.ErrorTypeNotSupported:
-		f.cure = fmt.Sprintf("add a step: `map: {path: %s, values: {OLD: NEW}}`", path)
-	case field.ErrorTypeTypeInvalid:
-		f.cure = fmt.Sprintf("add a step: `cast: {path: %s, from: ..., to: ...}`, or a wrap or a move", path)
-	default:
-		f.cure = "edit the objects, or add a `set` step that gives them a valid value"
-	}
-	return f
 }

@@ -27,7 +27,7 @@ func (m *migration) check(ctx context.Context) error {
 	}
 	for _, j := range m.jobs {
 		// An emitted object is written in the new shape, before the target CRD is in.
-		if j.receivesEmits {
+		if j.receivesEmits.Load() {
 			j.active, j.loose = j.active || j.live == nil, j.loose || j.active && j.old != nil && !j.applied
 		}
 	}

@@ -3,7 +3,6 @@ package migrations
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -18,7 +17,6 @@ import (
 	"github.com/crdshift/crdshift/migrations/internal/bridge"
 	"github.com/crdshift/crdshift/migrations/internal/kube"
 	"github.com/crdshift/crdshift/migrations/internal/lock"
-	"github.com/crdshift/crdshift/migrations/internal/ownership"
 )
 
 type crdSpec = apiextensionsv1.CustomResourceDefinitionSpec
@@ -143,33 +141,6 @@ func (in *installer) install(ctx context.Context, spec crdSpec, edit func(*metav
 	return err
 }
 
-const (
-	// teardown is how long the API server goes on serving an earlier schema, at least.
-	teardown = time.Second
-	// longestTeardown is twice its limit on a request, after which it stops waiting for one.
-	longestTeardown = 130 * time.Second
-)
-
-// await waits until no request can be served under the CRD as it was before sent.
-// The server shows that by closing a watch from before. If something else ends the
-// watch, await waits by the clock, and closed is false.
-func (in *installer) await(ctx context.Context, watch *kube.Watch, sent time.Time) (closed bool, err error) {
-	if watch != nil {
-		select {
-		case <-watch.Done:
-			closed = watch.Err == nil && watch.Ended.Sub(sent) >= teardown
-		case <-time.After(longestTeardown):
-			return false, in.wrap(errors.New("the API server has not taken up the change"))
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		}
-	}
-	if closed {
-		return true, kube.Sleep(ctx, in.settle)
-	}
-	return false, kube.Sleep(ctx, 2*teardown+in.settle)
-}
-
 // setStored writes status.storedVersions.
 func (in *installer) setStored(ctx context.Context, versions []string) error {
 	if slices.Equal(in.live.Status.StoredVersions, versions) {
@@ -187,40 +158,4 @@ func (in *installer) setStored(ctx context.Context, versions []string) error {
 		}
 		return err
 	}))
-}
-
-// setMark writes the run's annotation, or with nil removes it. With handBack, what
-// the run has come to own goes to those who had it in earlier. Else Helm's next
-// release, or anyone's next apply, would meet a conflict.
-func (in *installer) setMark(ctx context.Context, mark *marks.Run, handBack bool, earlier []metav1.ManagedFieldsEntry) error {
-	in.mark = mark
-	return in.wrap(kube.OnConflict(ctx, func() error {
-		meta, err := in.metadata(ctx)
-		if err != nil {
-			return err
-		}
-		patch := map[string]any{"resourceVersion": meta.ResourceVersion, "annotations": map[string]any{marks.RunAnnotation: encodeMark(mark)}}
-		if handBack {
-			entries, err := ownership.HandBack(earlier, meta.ManagedFields)
-			if err != nil {
-				return err
-			}
-			if mark != nil {
-				entries = entries.WithAnnotation(marks.FieldManager, apiextensionsv1.SchemeGroupVersion.String(), marks.RunAnnotation)
-			}
-			if patch["managedFields"], err = entries.Encode(); err != nil {
-				return err
-			}
-		}
-		return in.client.Call(ctx, kube.Request{Method: http.MethodPatch, Path: in.path(), ContentType: kube.MergePatch, Accept: kube.MetadataOnly},
-			map[string]any{"metadata": patch}, nil)
-	}))
-}
-
-func encodeMark(mark *marks.Run) *string {
-	if mark == nil {
-		return nil
-	}
-	text, _ := json.Marshal(mark) // it holds only strings and numbers
-	return new(string(text))
 }

@@ -37,7 +37,7 @@ type job struct {
 	// active is false if there is nothing to do.
 	active bool
 	// receivesEmits is true if some object's steps emit one of this kind.
-	receivesEmits bool
+	receivesEmits atomic.Bool
 	// bridged is true while writes in the new shape are accepted.
 	bridged bool
 	// altered is true once the run has done more to an object than store it again.
@@ -52,6 +52,7 @@ type job struct {
 	staleOwners int
 
 	tally      *tally
+	valid      validResults
 	translator func() (*ownership.Translator, error)
 	mu         sync.Mutex
 	states     map[backup.Key]state

@@ -56,7 +56,12 @@ func TestKilledAfterEachWrite(t *testing.T) {
 		t.Run(method, func(t *testing.T) {
 			t.Parallel()
 			want, writes, rollbackWrites := undisturbed(t, setUp)
-			for n := 1; n <= writes; n++ {
+			first, stride := 1, 1
+			// To keep CI short, kube-apiservers share the writes out by whether their version is odd.
+			if cluster := testcluster.Shared(t); cluster.Full && os.Getenv("CRDSHIFT_TEST_EVERY_WRITE") == "" {
+				first, stride = 1+cluster.Minor%2, 2
+			}
+			for n := first; n <= writes; n += stride {
 				t.Run(fmt.Sprint("resumed after ", n), func(t *testing.T) {
 					w := newWorld(t)
 					setUp(w)

@@ -20,10 +20,10 @@ type state struct {
 	outcome  outcome
 }
 
-var revisionSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 func revisionOf(object *jsontree.Node) uint64 {
-	return maphash.String(revisionSeed, object.Get("metadata", "resourceVersion").Text())
+	return maphash.String(hashSeed, object.Get("metadata", "resourceVersion").Text())
 }
 
 func (j *job) stateOf(object *jsontree.Node) state {

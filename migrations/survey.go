@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
 	"github.com/crdshift/crdshift/migrations/internal/kube"
-	"github.com/crdshift/crdshift/migrations/internal/ownership"
 )
 
 // needs is what a survey found to do.
@@ -55,9 +54,29 @@ func (j *job) survey(ctx context.Context, final bool) (found needs, err error) {
 			if j.since == "" {
 				j.since = page.ResourceVersion
 			}
-			for _, object := range page.Items {
-				if err := j.examine(ctx, object, final, &found); err != nil {
-					return err
+			// Planning takes all cores, and counting keeps the order of the list.
+			var group errgroup.Group
+			group.SetLimit(j.m.Concurrency)
+			tasks, errs := make([]*task, len(page.Items)), make([]error, len(page.Items))
+			for i, object := range page.Items {
+				group.Go(func() error {
+					if tasks[i], errs[i] = j.examine(ctx, object, final); faultsIn(errs[i]) != nil {
+						return nil
+					}
+					return errs[i]
+				})
+			}
+			if err := group.Wait(); err != nil {
+				return err
+			}
+			for i, object := range page.Items {
+				if j.first == nil {
+					j.first = identityOf(object)
+				}
+				if errs[i] != nil {
+					j.noteFaults(faultsIn(errs[i]), object, final)
+				} else {
+					j.noteTask(tasks[i], &found)
 				}
 			}
 			j.expected = j.tally.counts.Total
@@ -74,32 +93,34 @@ func (j *job) survey(ctx context.Context, final bool) (found needs, err error) {
 	return found, nil
 }
 
-func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool, found *needs) error {
+// isPreview reports whether an object was read at an older version only to be checked.
+// A webhook will convert it.
+func (j *job) isPreview(object *jsontree.Node) bool {
+	return j.method == methodWebhook && versionOf(object) != j.version
+}
+
+func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool) (*task, error) {
 	earlier, err := j.index.Latest(ctx, object)
 	if err != nil {
-		return err
-	}
-	if j.first == nil {
-		j.first = identityOf(object)
+		return nil, err
 	}
 	if final && earlier == nil {
 		j.warnIfDestroyed(object)
 	}
-	// Through a webhook, what is read at an older version is only there to be checked.
-	preview := j.method == methodWebhook && versionOf(object) != j.version
-	if preview {
-		earlier = nil
+	if j.isPreview(object) {
+		if earlier, err = nil, j.checkSettledWithin(object); err != nil {
+			return nil, err
+		}
 	}
 	t, err := j.plan(ctx, object, nil, earlier, false)
-	if err == nil && preview {
-		err = j.checkSettledWithin(object)
+	if err != nil || t.resumed {
+		return t, err
 	}
-	if err == nil && !t.resumed {
-		err = j.checkEmits(ctx, t)
-	}
-	if err != nil {
-		return j.noteFaults(err, object, final)
-	}
+	return t, j.checkEmits(ctx, t)
+}
+
+func (j *job) noteTask(t *task, found *needs) {
+	object, preview := t.current, j.isPreview(t.current)
 	if t.writes() && j.sample == nil {
 		j.sample = identityOf(object)
 	}
@@ -118,7 +139,6 @@ func (j *job) examine(ctx context.Context, object *jsontree.Node, final bool, fo
 	default:
 		j.tally.count(0, unchanged)
 	}
-	return nil
 }
 
 // changesWithin reports whether there are steps within the target's version.
@@ -127,7 +147,7 @@ func (j *job) changesWithin() bool { return len(j.steps.written) > 0 }
 func (j *job) checkEmits(ctx context.Context, t *task) error {
 	for _, e := range t.entry.Emits {
 		if gvk := kindOf(e.Object); j.m.schemas.Get(gvk) != nil {
-			j.m.jobFor(gvk.GroupKind()).receivesEmits = true
+			j.m.jobFor(gvk.GroupKind()).receivesEmits.Store(true)
 			j.tally.emitted(1) // locate has checked it, and its CRD may not be there yet
 		} else if err := j.emit(ctx, e, true); err != nil {
 			return err
@@ -149,11 +169,7 @@ func (j *job) checkSettledWithin(object *jsontree.Node) error {
 	}
 }
 
-func (j *job) noteFaults(err error, object *jsontree.Node, final bool) error {
-	all := faultsIn(err)
-	if all == nil {
-		return err
-	}
+func (j *job) noteFaults(all faults, object *jsontree.Node, final bool) {
 	result := changed
 	for _, f := range all {
 		blind := len(j.steps.blindWrites) > 0 && f.code != "UnaccountedField" && f.code != "NotIdempotent" &&
@@ -169,30 +185,4 @@ func (j *job) noteFaults(err error, object *jsontree.Node, final bool) error {
 		}, nameOf(object))
 	}
 	j.tally.count(0, result)
-	return nil
-}
-
-// warnIfDestroyed looks, under the bridge, for signs that a write under a CRD applied
-// too early has pruned a field that a step would have moved: the object's managedFields
-// or its last-applied configuration name that field, and it is not there.
-func (j *job) warnIfDestroyed(object *jsontree.Node) {
-	entries, _ := ownership.Of(object) // unreadable entries are no evidence
-	named := entries.Absent(object)
-	if applied, err := jsontree.Parse([]byte(object.Get("metadata", "annotations", lastApplied).Text())); err == nil {
-		applied.Walk(func(p objpath.Path, _ *jsontree.Node) bool {
-			if object.Find(p) == nil {
-				named = append(named, p.Pattern())
-			}
-			return true
-		})
-	}
-	old := j.oldSchemas.Get(crd.GroupKind(j.old).WithVersion(crd.StorageVersion(j.old)))
-	for _, source := range j.steps.sources {
-		if !keeps(old, source) && slices.ContainsFunc(named, func(p objpath.Path) bool { return p.Under(source) }) && object.Find(source) == nil {
-			j.tally.warn(&fault{
-				code: "DataDestroyed", cause: source.String() + " was set once and is not in etcd any more: it looks as if a write under the new CRD has destroyed it",
-				cure: "set the value again, at its new path, from Git or from a backup of the cluster",
-			}, nameOf(object))
-		}
-	}
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/crd"
@@ -279,35 +276,6 @@ func restoreKeys(current, old, set map[string]string) map[string]string {
 		}
 	}
 	return current
-}
-
-// deleteIfEmpty deletes a CRD that the run created, unless that would delete an object too.
-func (in *installer) deleteIfEmpty(ctx context.Context) error {
-	if version := readableVersion(in.live); version != "" {
-		err := in.client.List(ctx, kube.Request{Path: newEndpoint(in.client, in.live, version).path()}, func(page kube.Page) error {
-			for _, object := range page.Items {
-				if object.Get("metadata", "deletionTimestamp") == nil {
-					return fmt.Errorf("the run created it, and cannot delete it, since it now has the object %s", nameOf(object))
-				}
-			}
-			return nil
-		})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return in.wrap(err)
-		}
-	}
-	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &in.live.UID}}
-	if err := in.client.Call(ctx, kube.Request{Method: http.MethodDelete, Path: in.path()}, options, nil); err != nil && !apierrors.IsNotFound(err) {
-		return in.wrap(err)
-	}
-	// Its objects' finalizers can keep it for as long as they like.
-	for range 50 {
-		if _, err := in.metadata(ctx); apierrors.IsNotFound(err) || kube.Sleep(ctx, 100*time.Millisecond) != nil {
-			break
-		}
-	}
-	in.live = nil
-	return nil
 }
 
 func (u *undo) describe() CRDReport {

@@ -59,7 +59,9 @@ func (e endpoint) store(ctx context.Context, w write) (*jsontree.Node, error) {
 // something out, the data may by then be nowhere but in the backup, so it writes back
 // what was there.
 func (e endpoint) putPart(ctx context.Context, current, want *jsontree.Node, part func(*jsontree.Node) *jsontree.Node, subresource string) (*jsontree.Node, error) {
-	reply, err := e.put(ctx, want, subresource, false)
+	body := assemble(want, want, want)
+	body.Get("metadata").Delete("managedFields") // the server takes its own, and has less to decode
+	reply, err := e.put(ctx, body, subresource, false)
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,6 @@ import (
 	"github.com/crdshift/crdshift/internal/input"
 )
 
-func init() { register(newConvertCommand) }
-
 type convertFlags struct {
 	migrations, crds, oldCRDs, paths, exclude []string
 	to                                        string

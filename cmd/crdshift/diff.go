@@ -17,8 +17,6 @@ import (
 	"github.com/crdshift/crdshift/internal/crddiff"
 )
 
-func init() { register(newDiffCommand) }
-
 // clusterArgument stands for the installed CRDs, unless a file has that name.
 const clusterArgument = "cluster"
 

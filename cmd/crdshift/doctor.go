@@ -10,8 +10,6 @@ import (
 	"github.com/crdshift/crdshift/internal/doctor"
 )
 
-func init() { register(newDoctorCommand) }
-
 type doctorFlags struct {
 	options        doctor.Options
 	serviceAccount string

@@ -14,11 +14,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var commands []func() *cobra.Command
-
-// register adds a subcommand. Each command's file calls it from init.
-func register(newCommand func() *cobra.Command) { commands = append(commands, newCommand) }
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks the command to clean up; a second ends it at once.
@@ -64,8 +59,17 @@ migration; 2 could not start.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newConvertCommand(),
+		newDiffCommand(),
+		newDoctorCommand(),
+		newManifestsCommand(),
+		newMigrateCommand(),
+		newPlanCommand(),
+		newRollbackCommand(),
+		newServeCommand(),
+		newTestCommand(),
+		newVersionCommand(),
+	)
 	return root
 }

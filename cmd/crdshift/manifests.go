@@ -8,8 +8,6 @@ import (
 	"github.com/crdshift/crdshift/internal/manifests"
 )
 
-func init() { register(newManifestsCommand) }
-
 func newManifestsCommand() *cobra.Command {
 	job, webhook := newManifestsJobCommand(), newManifestsWebhookCommand()
 	cmd := &cobra.Command{

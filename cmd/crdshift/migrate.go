@@ -14,8 +14,6 @@ import (
 	"github.com/crdshift/crdshift/migrations"
 )
 
-func init() { register(newMigrateCommand) }
-
 func newMigrateCommand() *cobra.Command {
 	var (
 		flags  migrateFlags

@@ -2,8 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func init() { register(newPlanCommand) }
-
 func newPlanCommand() *cobra.Command {
 	var flags migrateFlags
 	cmd := &cobra.Command{

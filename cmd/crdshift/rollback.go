@@ -9,8 +9,6 @@ import (
 	"github.com/crdshift/crdshift/migrations"
 )
 
-func init() { register(newRollbackCommand) }
-
 func newRollbackCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{

@@ -29,8 +29,6 @@ import (
 	"github.com/crdshift/crdshift/internal/server"
 )
 
-func init() { register(newServeCommand) }
-
 type serveFlags struct {
 	migrations, crds     []string
 	cluster              clusterFlags

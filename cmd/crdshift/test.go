@@ -10,8 +10,6 @@ import (
 	"github.com/crdshift/crdshift/internal/verify"
 )
 
-func init() { register(newTestCommand) }
-
 func newTestCommand() *cobra.Command {
 	var (
 		migrations, crds, oldCRDs []string

@@ -91,6 +91,9 @@ func (b Bridge) spec(storage string, conversion *apiextensionsv1.CustomResourceC
 		v.Storage = name == storage
 		spec.Versions = append(spec.Versions, v)
 	}
+	// In To's order, a bridge may be To itself, which saves a change and the wait after it.
+	order := crd.VersionNames(b.To)
+	slices.SortStableFunc(spec.Versions, func(a, b version) int { return slices.Index(order, a.Name) - slices.Index(order, b.Name) })
 	return spec
 }
 

@@ -1,0 +1,132 @@
+package migrations
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/doctor"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+)
+
+// exempt makes the admission webhooks of some CRDs' objects skip this client's user.
+func (s *session) exempt(ctx context.Context, crds []*definition) error {
+	review := authenticationv1.SelfSubjectReview{}
+	path := kube.Path(authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), "", "")
+	if err := s.client.Call(ctx, kube.Request{Method: http.MethodPost, Path: path}, review, &review); apierrors.IsNotFound(err) {
+		return s.editWebhooks(ctx, func(*jsontree.Node) error {
+			return fmt.Errorf("--bypass-webhooks needs Kubernetes 1.28 or later, which can say who a user is: %v", err) //nolint:errorlint // A 404 would pass for a deleted webhook.
+		})
+	} else if err != nil {
+		return fmt.Errorf("asking who this user is, for --bypass-webhooks: %w", err)
+	}
+	condition := jsontree.NewObject(
+		jsontree.Member{Key: "name", Value: jsontree.NewString(marks.ExemptionPrefix + s.backup.ID)},
+		jsontree.Member{Key: "expression", Value: jsontree.NewString("request.userInfo.username != " + strconv.Quote(review.Status.UserInfo.Username))})
+	err := s.editWebhooks(ctx, func(webhook *jsontree.Node) error {
+		var typed admissionv1.ValidatingWebhook
+		if err := json.Unmarshal(webhook.Bytes(), &typed); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(crds, func(c *definition) bool { return admits(typed.Rules, c) }) {
+			s.dropExemption(webhook)
+			conditions := jsontree.NewArray()
+			conditions.SetMembers(append(webhook.Get("matchConditions").Members(), jsontree.Member{Value: condition.Clone()}))
+			webhook.Set("matchConditions", conditions)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// Nothing shows when the API servers have taken that up.
+	return kube.Sleep(ctx, max(s.Settle, time.Second))
+}
+
+func admits(rules []admissionv1.RuleWithOperations, c *definition) bool {
+	resource := schema.GroupResource{Group: c.Spec.Group, Resource: c.Spec.Names.Plural}
+	return doctor.RulesMatch(rules, admissionv1.Update, resource, "") || doctor.RulesMatch(rules, admissionv1.Update, resource, "status") ||
+		doctor.RulesMatch(rules, admissionv1.Create, resource, "") || doctor.RulesMatch(rules, admissionv1.Delete, resource, "")
+}
+
+// unexempt takes back the exemptions of this run, or of the killed one that it resumes.
+func (s *session) unexempt(ctx context.Context) error {
+	// Without a lock, the exemption may be that of a run which is alive.
+	if !s.exempts || s.backup == nil || !slices.ContainsFunc(s.installers, func(in *installer) bool { return in.lock.Taken() || in.created }) {
+		return nil
+	}
+	err := s.editWebhooks(ctx, func(webhook *jsontree.Node) error {
+		s.dropExemption(webhook)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("the exemption from admission webhooks still stands, until the next run: %w", err)
+	}
+	s.exempts = false
+	return nil
+}
+
+func (s *session) dropExemption(webhook *jsontree.Node) {
+	conditions := webhook.Get("matchConditions")
+	if conditions == nil {
+		return
+	}
+	conditions.SetMembers(slices.DeleteFunc(conditions.Members(), func(m jsontree.Member) bool {
+		return m.Value.Get("name").Text() == marks.ExemptionPrefix+s.backup.ID
+	}))
+	if conditions.Len() == 0 {
+		webhook.Delete("matchConditions")
+	}
+}
+
+// editWebhooks calls edit for every admission webhook, and writes those that it changes.
+func (s *session) editWebhooks(ctx context.Context, edit func(webhook *jsontree.Node) error) error {
+	for _, kind := range []string{"Mutating", "Validating"} {
+		resource := admissionv1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "webhookconfigurations")
+		err := s.client.List(ctx, kube.Request{Path: kube.Path(resource, "", "")}, func(page kube.Page) error {
+			for _, listed := range page.Items {
+				if err := s.editConfiguration(ctx, kube.Path(resource, "", nameOf(listed)), listed, edit); err != nil && !apierrors.IsNotFound(err) {
+					return fmt.Errorf("%sWebhookConfiguration %s: %w", kind, nameOf(listed), err)
+				}
+			}
+			return nil
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) editConfiguration(ctx context.Context, path string, known *jsontree.Node, edit func(*jsontree.Node) error) error {
+	return kube.OnConflict(ctx, func() (err error) {
+		current := known
+		if known = nil; current == nil {
+			if current, err = s.client.Object(ctx, kube.Request{Method: http.MethodGet, Path: path}); err != nil {
+				return err
+			}
+		}
+		next := current.Clone()
+		for _, m := range next.Get("webhooks").Members() {
+			if err := edit(m.Value); err != nil {
+				return err
+			}
+		}
+		if !jsontree.Equal(current, next) {
+			_, err = s.client.Do(ctx, kube.Request{Method: http.MethodPut, Path: path, Body: next.Bytes()})
+		}
+		return err
+	})
+}
