@@ -12,7 +12,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	admission "k8s.io/api/admission/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -285,4 +287,36 @@ func TestAnEmittedSecretIsNeverPrintedAndRollsBack(t *testing.T) {
 	}
 	_, err := w.kube().CoreV1().Secrets(namespace).Get(t.Context(), "a."+w.group, metav1.GetOptions{})
 	equal(t, "whether it is gone", true, apierrors.IsNotFound(err))
+}
+
+// A write can land seconds after its version has stopped being served.
+func TestAWriteHeldInAdmissionIsWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	scenarios["privateVersion"](w)
+	held, landed := make(chan struct{}), make(chan error, 1)
+	var once sync.Once
+	w.admit(func(_, object string) string {
+		if strings.Contains(object, `"size":9`) {
+			once.Do(func() { close(held); time.Sleep(4 * time.Second) })
+		}
+		return ""
+	})
+	w.before(func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, func() {
+		go func() { landed <- w.patch("owner", "v1", "a", "spec: {size: 9}") }()
+		<-held
+	})
+	w.migrate(migrations.Migrated)
+	w.must(<-landed)
+	w.wantStored("a", "v2", strings.Replace(newContent, "replicas: 3", "replicas: 9", 1))
+}
+
+// That is why every version of a bridge takes every shape.
+func TestServerWipesTheOwnersOfAnObjectThatFitsNoSchemaOfTheirs(t *testing.T) {
+	w := newWorld(t)
+	w.install(w.crd("v1", anyField, "v2", twoFields))
+	w.must(w.apply("v2", "w", "{a: 1}"))
+	w.must(w.patch("other", "v1", "w", "spec: {a: text}"))
+	if w.cluster.Minor <= 34 {
+		equal(t, "the owners", map[string]string{}, w.owners("w"))
+	}
 }

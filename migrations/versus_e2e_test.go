@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -68,14 +70,24 @@ func filled(b *testing.B, cluster *testcluster.Cluster, n int) *world {
 	w := &world{TB: b, cluster: cluster, config: cluster.Config, group: fmt.Sprintf("g%04d.example.com", worlds.Add(1))}
 	w.options.Namespace = namespace
 	cluster.InstallCRD(b, w.crd("v1", benchSchema, "v2", benchSchema))
-	client := kubernetes.NewForConfigOrDie(cluster.Config).RESTClient()
-	w.inFlight(n, 16, func(i int) error {
-		env := make([]string, 16)
-		for j := range env {
-			env[j] = fmt.Sprintf(`{"name":"SETTING_NUMBER_%02d","value":"value-of-setting-%02d-%06d"}`, j, j, i)
-		}
-		body := fmt.Sprintf(`{"apiVersion":"%s/v1","kind":"Widget","metadata":{"name":"w%06d"},"spec":{"size":3,"env":[%s]}}`, w.group, i, strings.Join(env, ","))
-		return client.Post().AbsPath(filepath.Dir(w.objectPath("v1", i))).Param("fieldManager", "owner").Body([]byte(body)).Do(b.Context()).Error()
+	env := make([]string, 16)
+	for i := range env {
+		env[i] = fmt.Sprintf("{name: SETTING_NUMBER_%02d, value: value-of-setting-%02d-w000000}", i, i)
+	}
+	w.must(w.apply("v1", "w000000", "{size: 3, env: ["+strings.Join(env, ",")+"]}"))
+	w.must(w.patch("operator", "v1", "w000000", "status: {ready: 1}"))
+	// The others are copies of what the API server stored for the first.
+	first, uid, copies := w.raw()[namespace+"/w000000"], string(w.get("v1", "w000000").GetUID()), map[string][]byte{}
+	for i := 1; i < n; i++ {
+		name := fmt.Sprintf("w%06d", i)
+		copies[namespace+"/"+name] = []byte(strings.NewReplacer("w000000", name, uid, string(uuid.NewUUID())).Replace(first))
+	}
+	w.must(cluster.Store(w.group, "widgets", copies))
+	w.must(w.patch("operator", "v1", "w000000", "status: {ready: 2}"))
+	testcluster.Eventually(b, func() error { // until the server's cache has them all
+		latest := w.get("v1", "w000000").GetResourceVersion()
+		_, err := w.widgets("v1").Get(b.Context(), "w000000", metav1.GetOptions{ResourceVersion: latest})
+		return err
 	})
 	return w.to(w.crd("v2", benchSchema, "v1", benchSchema))
 }
@@ -155,12 +167,12 @@ func neighbour(w *world, work func()) float64 {
 	return took[len(took)*99/100].Seconds() * 1000
 }
 
-// wantSameAs checks that two worlds hold the same objects, all stored as v2.
+// wantSameAs checks that all objects are stored as v2, and just as the peer stored those that it has.
 func (w *world) wantSameAs(peer *world, n int) {
-	ours, theirs := w.stored("widgets", "managedFields", "labels"), peer.stored("widgets", "managedFields", "labels")
+	ours, theirs := w.stored("widgets"), peer.stored("widgets")
 	equal(w, "the number of objects", n, len(ours))
 	for name, object := range ours {
-		if object["apiVersion"] != "GROUP/v2" || fmt.Sprint(object["spec"]) != fmt.Sprint(theirs[name]["spec"]) || theirs[name]["apiVersion"] != "GROUP/v2" {
+		if object["apiVersion"] != "GROUP/v2" || theirs[name] != nil && !reflect.DeepEqual(object, theirs[name]) {
 			w.Fatalf("%s is %v, and by the peer %v", name, object, theirs[name])
 		}
 	}
@@ -206,7 +218,7 @@ func BenchmarkVersusKubernetesOwnMigrator(b *testing.B) {
 			b.Fatalf("%s", status)
 		}
 		if !strings.Contains(string(status), "MigrationInProgress") { // it starts only after one more write to the kind
-			theirs.must(theirs.patch("nudge", "v2", "w000000", fmt.Sprintf("metadata: {labels: {nudge: '%d'}}", i)))
+			theirs.must(theirs.apply("v2", "nudge", fmt.Sprintf("{size: %d}", i)))
 			start = time.Now()
 		}
 		time.Sleep(200 * time.Millisecond)
@@ -218,12 +230,12 @@ func BenchmarkVersusKubernetesOwnMigrator(b *testing.B) {
 }
 
 func BenchmarkVersusOneAtATimeWithLatency(b *testing.B) {
-	const n = 6000
+	const n, sample = 6000, 1000 // one at a time, the rate does not depend on the number
 	cluster := startFor(b)
-	ours, serial := filled(b, cluster, n), filled(b, cluster, n)
+	ours, serial := filled(b, cluster, n), filled(b, cluster, sample)
 	serial.switchStorage()
 	ours.intercept(func(c call) { time.Sleep(20 * time.Millisecond); c.forward() })
-	serialRate := serial.patchAll(ours.config, n, 1)
+	serialRate := serial.patchAll(ours.config, sample, 1)
 	ourRate, _ := ours.timeMigrate(n)
 	ours.wantSameAs(serial, n)
 	b.ReportMetric(ourRate, "objects/s")
@@ -233,11 +245,10 @@ func BenchmarkVersusOneAtATimeWithLatency(b *testing.B) {
 func BenchmarkWritesAnObject(b *testing.B) {
 	const n = 1000
 	w := filled(b, startFor(b), n)
-	w.inFlight(n, 16, func(i int) error { return w.patch("operator", "v1", fmt.Sprintf("w%06d", i), "status: {ready: 1}") })
 	w.to(w.crd("v1", benchSchema, "v2", benchSchema)).migration("v1", "v1", "- move: {from: spec.size, to: spec.replicas}\n- move: {from: status.ready, to: status.available}")
 	writes := w.recordWrites()
 	rate, _ := w.timeMigrate(n)
-	equal(b, "the owner's fields", "{spec:{.,env,replicas}}", w.owners("w000007")["owner GROUP/v1"])
+	equal(b, "the owner's fields", "{spec:{env,replicas}}", w.owners("w000007")["owner GROUP/v1"])
 	b.ReportMetric(float64(len(slices.DeleteFunc(writes(), func(s string) bool { return !strings.Contains(s, "/widgets/") })))/n, "writes/object")
 	b.ReportMetric(rate, "objects/s")
 }
@@ -250,7 +261,7 @@ func BenchmarkScale(b *testing.B) {
 		rate, megabytes := w.timeMigrate(n)
 		rates[i] = rate
 		for name, text := range w.raw() {
-			if !strings.Contains(text, w.group+`/v2","kind"`) {
+			if !strings.HasPrefix(text, `{"apiVersion":"`+w.group+`/v2"`) {
 				b.Fatalf("%s is stored as %s", name, text)
 			}
 		}

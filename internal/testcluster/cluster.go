@@ -7,8 +7,6 @@
 package testcluster
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,8 +15,6 @@ import (
 	"strings"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -106,28 +102,6 @@ func (c *Cluster) Stop() {
 // RestartAPIServer stops the API server and starts it again on the same
 // address and the same etcd. Config and Kubeconfig stay valid.
 func (c *Cluster) RestartAPIServer() error { return c.restart() }
-
-// Stored returns the bytes that etcd holds for a resource, by
-// "namespace/name" or, where it is cluster-scoped, by "name".
-func (c *Cluster) Stored(group, plural string) (_ map[string][]byte, err error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.etcdURL}, Logger: zap.NewNop()})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, client.Close()) }()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	prefix := etcdPrefix + "/" + group + "/" + plural + "/"
-	reply, err := client.Get(ctx, prefix, clientv3.WithPrefix())
-	if err != nil {
-		return nil, fmt.Errorf("reading %s from etcd: %w", prefix, err)
-	}
-	stored := make(map[string][]byte, len(reply.Kvs))
-	for _, kv := range reply.Kvs {
-		stored[strings.TrimPrefix(string(kv.Key), prefix)] = kv.Value
-	}
-	return stored, nil
-}
 
 // WriteKubeconfig saves config's server and credentials as a kubeconfig file.
 func WriteKubeconfig(path string, config *rest.Config, namespace string) error {

@@ -1,0 +1,27 @@
+package marks
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// This is what clusters hold. It has to open in every later release.
+const runFormat1 = `{"format":1,"id":"20260101-000000000-aaaa","state":"finished","migrations":"5d05646d1c5477a3","generation":3,` +
+	`"storedAs":"v1","namespace":"shop","exempts":true,"stopped":[{"namespace":"shop","resource":"deployments","name":"op","replicas":2}]}`
+
+func TestRunFormat1Opens(t *testing.T) {
+	got, err := ReadRun(map[string]string{RunAnnotation: runFormat1})
+	want := &Run{
+		Format: 1, ID: "20260101-000000000-aaaa", State: Finished, Migrations: "5d05646d1c5477a3", Generation: 3, StoredAs: "v1",
+		Namespace: "shop", Exempts: true, Stopped: []Workload{{"shop", "deployments", "op", 2}},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	_, err = ReadRun(map[string]string{RunAnnotation: `{"format":2}`})
+	if err == nil || !strings.Contains(err.Error(), "use a newer crdshift") {
+		t.Errorf("a later format gives %v", err)
+	}
+}
