@@ -3,14 +3,12 @@ KUBE_VERSIONS ?= 1.34 1.29
 # Passed on to `go test`, the demo or the release tool.
 ARGS ?=
 
-# The embedded API server would warn of each cancelled call to etcd.
-export ETCD_CLIENT_DEBUG ?= fatal
 
 BIN := $(CURDIR)/bin/crdshift
 # Leaving out the symbol tables halves the time to link.
 LINK := -ldflags='-s -w'
-# `make lint` runs vet.
-GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1
+# `make lint` runs vet. Cluster tests wait a lot, so more packages run at once than there are cores.
+GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4
 CLUSTER_PACKAGES = $(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}')
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-
 	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/marks"
@@ -89,6 +87,9 @@ func (m *migration) checkPermissions(ctx context.Context) error {
 
 // check decides on a strategy and examines the objects, as far as the live CRD shows them.
 func (j *job) check(ctx context.Context) error {
+	if err := j.tryTarget(ctx); err != nil {
+		return err
+	}
 	if err := j.decide(); err != nil || j.live == nil {
 		j.active = !j.m.SkipMissingCRDs
 		return err
@@ -138,38 +139,6 @@ func (j *job) canDoWithoutWebhook() bool {
 		!sameButCA(crdSpec{Conversion: j.target.Spec.Conversion}, crdSpec{Conversion: j.old.Spec.Conversion})
 	routed := slices.ContainsFunc(crd.VersionNames(j.old), func(name string) bool { return len(j.route(name)) > 0 })
 	return other || routed && (j.method == methodPrivate || j.m.WithoutWebhook || !hasWebhook(j.target.Spec))
-}
-
-// checkCRDs has the API server judge the bridge and the target, by dry runs.
-func (j *job) checkCRDs(ctx context.Context) error {
-	try := func(what string, err error) error {
-		if kube.Refused(err) {
-			j.tally.fail(&fault{code: "CRDRejected", cause: fmt.Sprintf("the API server rejects %s: %v", what, err)})
-			return nil
-		}
-		return err
-	}
-	if j.live == nil {
-		return try("the new CRD", j.create(ctx, true))
-	}
-	if j.needsBridge() {
-		if err := try("the bridge", j.update(ctx, j.bridgeSpec(j.version), nil, true)); err != nil {
-			return err
-		}
-	}
-	if j.has(j.target.Spec) {
-		return nil
-	}
-	// The target may drop a version only once storedVersions is trimmed.
-	spec := j.finalSpec()
-	for _, name := range j.live.Status.StoredVersions {
-		if crd.Version(j.target, name) == nil {
-			spec.Versions = append(slices.Clip(spec.Versions), apiextensionsv1.CustomResourceDefinitionVersion{
-				Name: name, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object"}},
-			})
-		}
-	}
-	return try("the new CRD", j.update(ctx, spec, nil, true))
 }
 
 var invalidGroupVersion = regexp.MustCompile(`request to convert CR from an invalid group/version: [^/\s]+/([a-z0-9-]+)`)

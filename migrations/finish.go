@@ -78,8 +78,9 @@ func (j *job) round(ctx context.Context) (done bool, culprits map[string]*fault,
 	if _, err := j.m.backup.Add(ctx, backup.Part{Kind: backup.KindVerified, CRD: j.name}); err != nil {
 		return false, nil, err
 	}
+	generation := j.live.Generation
 	sent, err := j.installTarget(ctx, spec)
-	complete := late.watch == nil
+	complete := late.watch == nil || j.live.Generation == generation
 	if err == nil && !complete {
 		complete, err = j.await(ctx, late.watch, sent)
 	}
@@ -110,7 +111,7 @@ func (j *job) installTarget(ctx context.Context, spec crdSpec) (time.Time, error
 		for key, value := range j.target.Annotations {
 			metav1.SetMetaDataAnnotation(meta, key, value)
 		}
-	}, false)
+	})
 }
 
 // end does what is left once every CRD is the target, and marks the run finished.

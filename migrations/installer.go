@@ -94,8 +94,17 @@ func (in *installer) wrap(err error) error {
 }
 
 // update writes a spec, and whatever edit does to the metadata.
-func (in *installer) update(ctx context.Context, spec crdSpec, edit func(*metav1.ObjectMeta), dryRun bool) error {
-	return in.wrap(kube.OnConflict(ctx, func() error {
+func (in *installer) update(ctx context.Context, spec crdSpec, edit func(*metav1.ObjectMeta)) error {
+	reply, err := in.put(ctx, spec, edit, false)
+	if err == nil {
+		in.live = reply
+	}
+	return err
+}
+
+func (in *installer) put(ctx context.Context, spec crdSpec, edit func(*metav1.ObjectMeta), dryRun bool) (*definition, error) {
+	reply := new(definition)
+	return reply, in.wrap(kube.OnConflict(ctx, func() error {
 		next, err := in.fetch(ctx, &spec)
 		if err != nil {
 			return err
@@ -103,12 +112,7 @@ func (in *installer) update(ctx context.Context, spec crdSpec, edit func(*metav1
 		if next.Spec = withCA(spec, next.Spec); edit != nil {
 			edit(&next.ObjectMeta)
 		}
-		reply := new(definition)
-		err = in.client.Call(ctx, kube.Request{Method: http.MethodPut, Path: in.path(), DryRun: dryRun}, next, reply)
-		if err == nil && !dryRun {
-			in.live = reply
-		}
-		return err
+		return in.client.Call(ctx, kube.Request{Method: http.MethodPut, Path: in.path(), DryRun: dryRun}, next, reply)
 	}))
 }
 
@@ -122,7 +126,7 @@ func (in *installer) install(ctx context.Context, spec crdSpec, edit func(*metav
 		if edit == nil {
 			return nil
 		}
-		return in.update(ctx, spec, edit, false)
+		return in.update(ctx, spec, edit)
 	}
 	var watch *kube.Watch
 	if version := readableVersion(in.live); version != "" && !in.unreadable {
@@ -133,9 +137,9 @@ func (in *installer) install(ctx context.Context, spec crdSpec, edit func(*metav
 		}
 	}
 	defer watch.Stop()
-	sent := time.Now()
-	if err := in.update(ctx, spec, edit, false); err != nil {
-		return err
+	sent, generation := time.Now(), in.live.Generation
+	if err := in.update(ctx, spec, edit); err != nil || in.live.Generation == generation {
+		return err // with no change, there is nothing to wait for
 	}
 	_, err := in.await(ctx, watch, sent)
 	return err

@@ -48,6 +48,8 @@ type job struct {
 	first, sample *jsontree.Node
 	// preview is what the check found at the old version, before a webhook converts it.
 	preview *tally
+	// rejection is the API server's objection to the target, if it has one.
+	rejection error
 	// staleOwners counts the owner references that name a version which is going.
 	staleOwners int
 

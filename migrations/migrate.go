@@ -69,6 +69,7 @@ func (m *migration) run(ctx context.Context, lost func(error)) error {
 		// Taking a lock that a killed run left is what clears it.
 		if j.active || j.live != nil && j.live.Annotations[marks.LockAnnotation] != "" {
 			if err := m.takeLock(ctx, j.installer, lost); err != nil {
+				m.dirty = false // whatever is under way is another run's, and not ours to roll back
 				return err
 			}
 		}

@@ -349,3 +349,34 @@ func TestAMissingCRDCanBeLeftToItsRelease(t *testing.T) {
 		t.Errorf("a CRD that nothing needs was created: %v", err)
 	}
 }
+
+// Kubernetes 1.29 drops selectableFields from a CRD, and later releases want their types.
+func TestTheBridgeTakesEveryKindOfSchema(t *testing.T) {
+	w := newWorld(t)
+	build := func(extra string) *definition {
+		c := w.crd("v1", `spec: {type: object, default: {}, properties: {`+extra+`
+  tier: {type: string, enum: [gold], default: gold},
+  tags: {type: array, x-kubernetes-list-type: set, items: {type: string}},
+  pairs: {type: array, x-kubernetes-list-type: set, items: {type: object, x-kubernetes-map-type: atomic, properties: {k: {type: string}}}},
+  selector: {type: object, x-kubernetes-map-type: atomic, additionalProperties: {type: string}},
+  pools: {type: object, additionalProperties: {type: object, properties: {size: {type: integer, default: 1}}}},
+  template: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true},
+  maybe: {type: string, nullable: true, default: text},
+  ports: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [port, protocol], items: {type: object, required: [port],
+    properties: {port: {x-kubernetes-int-or-string: true}, protocol: {type: string, default: TCP}}}}}}`)
+		c.Spec.Versions[0].SelectableFields = []apiextensionsv1.SelectableField{{JSONPath: ".spec.tier"}}
+		return c
+	}
+	w.cluster.InstallCRD(t, build("old: {type: string},"))
+	w.must(w.apply("v1", "a", `{old: x, tags: [a], selector: {k: v}, pools: {p: {}}, maybe: null, ports: [{port: 53}, {port: 53, protocol: UDP}],
+  template: {apiVersion: v1, kind: Pod, metadata: {name: p}}}`))
+	owners, unchanged := w.owners("a")["owner GROUP/v1"], w.snapshot()
+	w.to(build("renamed: {type: string},")).migration("v1", "v1", "- move: {from: spec.old, to: spec.renamed}")
+	w.migrate(migrations.Migrated)
+	equal(t, "the owner's fields", strings.NewReplacer("old,", "", "selector,", "renamed,selector,").Replace(owners), w.owners("a")["owner GROUP/v1"])
+	writes := w.recordWrites()
+	w.migrate(migrations.UpToDate)
+	equal(t, "the second run's writes", nil, writes())
+	w.rollback(migrations.RolledBack)
+	unchanged()
+}

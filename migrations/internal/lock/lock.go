@@ -124,6 +124,7 @@ func (l *Lock) Take(ctx context.Context, lost func(error)) error {
 	l.stop = func() { cancel(); <-done; l.claim.leave() }
 	if err := l.writeClaim(ctx, true); err != nil {
 		close(done)
+		_ = l.Release(ctx) // the claim may have landed; if this fails too, it expires
 		return err
 	}
 	go func() {
