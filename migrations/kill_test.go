@@ -2,6 +2,7 @@ package migrations_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -88,7 +89,7 @@ func TestKilledAfterEachWrite(t *testing.T) {
 func TestAKilledRunRollsBack(t *testing.T) {
 	t.Parallel()
 	points := map[string]func(*world, call) bool{
-		"the bridge":     func(w *world, c call) bool { return c.Method == "PUT" && c.writes(w.name()) },
+		"the bridge":     func(w *world, c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) },
 		"the first spec": func(_ *world, c call) bool { return c.writes("/widgets/a") },
 	}
 	for method, setUp := range scenarios {
@@ -137,7 +138,7 @@ func TestEveryWriteSurvives(t *testing.T) {
 		"a lost reply":     func(c call) { c.land(); c.cut() },
 		"500":              func(c call) { c.reply(500, "etcdserver: leader changed") },
 		"409": func(c call) {
-			if c.Method == "PUT" {
+			if c.Method == http.MethodPut {
 				c.reply(409, `{"kind":"Status","reason":"Conflict"}`)
 			} else {
 				c.forward()

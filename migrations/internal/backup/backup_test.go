@@ -25,7 +25,7 @@ func TestFormat1Opens(t *testing.T) {
 	err := mustRuns(t, Dir("testdata/format1"))[0].Each(t.Context(), func(part *Part) {
 		got = append(got, string(part.Kind)+" "+part.CRD)
 		if r := part.Record; r != nil {
-			got = append(got, fmt.Sprint(r.Old.Status.StoredVersions, r.Target.Spec.Names.Kind, r.Loose, r.Written))
+			got = append(got, fmt.Sprintf("%v %s %t %v", r.Old.Status.StoredVersions, r.Target.Spec.Names.Kind, r.Loose, r.Written))
 		}
 		for _, e := range part.Objects {
 			got = append(got, fmt.Sprint(e.Before.Get("spec", "components").Len(), e.Meant().Get("spec", "components").Len()))
@@ -33,7 +33,7 @@ func TestFormat1Opens(t *testing.T) {
 	})
 	want := []string{
 		"crd streams.demo.crdshift.dev",
-		"[v1alpha1]Streamtrue [spec.components.connector spec.enableEmbeddedConnector status.componentReplicas.connector]",
+		"[v1alpha1] Stream true [spec.components.connector spec.enableEmbeddedConnector status.componentReplicas.connector]",
 		"objects streams.demo.crdshift.dev", "5 4", "verified streams.demo.crdshift.dev", "end ", "undone ",
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

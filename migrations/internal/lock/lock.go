@@ -202,7 +202,7 @@ func (l *Lock) writeLease(ctx context.Context, dryRun bool) error {
 			return err
 		}
 		lease.Spec = coordinationv1.LeaseSpec{
-			HolderIdentity: new(l.claim.holder.String()), RenewTime: &now,
+			HolderIdentity: new(l.claim.String()), RenewTime: &now,
 			LeaseDurationSeconds: new(max(1, int32(l.Timing.Expire/time.Second))),
 		}
 		if err := l.Client.Call(ctx, request, lease, nil); !apierrors.IsAlreadyExists(err) {
