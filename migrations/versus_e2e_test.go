@@ -119,9 +119,9 @@ var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func (w *world) timeMigrate(n int) (rate, megabytes float64) {
 	cmd := w.command("migrate")
 	cmd.Args = slices.DeleteFunc(cmd.Args, func(arg string) bool { return arg == "--settle=0" || arg == "--concurrency=1" })
-	var output strings.Builder
-	cmd.Stdout, cmd.Stderr = &output, &output
 	start := time.Now()
+	output := stamped{start: start}
+	cmd.Stdout, cmd.Stderr = &output, &output
 	w.must(cmd.Start())
 	// The figure that wait gives would count this process's own memory before the exec.
 	stop := every(20*time.Millisecond, func() {
@@ -134,9 +134,29 @@ func (w *world) timeMigrate(n int) (rate, megabytes float64) {
 	err := cmd.Wait()
 	rate = float64(n) / time.Since(start).Seconds()
 	if stop(); err != nil {
-		w.Fatalf("%v\n%s", err, &output)
+		w.Fatalf("%v\n%s", err, output.text)
 	}
+	w.Log(n, "objects:", strings.Join(output.phases, ", "))
 	return rate, megabytes
+}
+
+// stamped is a run's output, and when each phase was first reported.
+type stamped struct {
+	start  time.Time
+	text   []byte
+	phases []string
+	last   string
+}
+
+func (s *stamped) Write(p []byte) (int, error) {
+	s.text = append(s.text, p...)
+	for line := range strings.Lines(string(p)) {
+		word, _, _ := strings.Cut(line, " ")
+		if word != s.last && slices.Contains([]string{"check", "bridge", "rewrite", "verify", "finish", "Migrated."}, word) {
+			s.last, s.phases = word, append(s.phases, fmt.Sprintf("%s at %.1f s", word, time.Since(s.start).Seconds()))
+		}
+	}
+	return len(p), nil
 }
 
 func every(period time.Duration, do func()) (stop func()) {

@@ -7,7 +7,7 @@ import (
 
 // queueTarget is how much longer than the quickest request one may take before
 // that counts as a sign of a busy server.
-const queueTarget = 150 * time.Millisecond
+const queueTarget = 250 * time.Millisecond
 
 // throttle holds the requests in flight to a window, as TCP does: it halves when
 // the server refuses or slows down, and grows again while it keeps up.
