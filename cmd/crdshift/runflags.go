@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,10 @@ func (f *runFlags) run(cmd *cobra.Command, do runFunc, words wording) error {
 	config, err := f.cluster.config()
 	if err != nil {
 		return err
+	}
+	// A run keeps little and allocates much, so at the default it would mostly collect garbage.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(250)
 	}
 	ctx := cmd.Context()
 	if f.timeout > 0 {
