@@ -120,7 +120,7 @@ func (j *job) runSteps(c *change) (err error) {
 	}
 	if c.result.Changed {
 		if err := j.kind.CheckIdempotent(c.result); err != nil {
-			return &fault{code: "NotIdempotent", cause: err.Error()}
+			return &fault{code: "NotIdempotent", cause: err.Error(), cure: "mend the Migration; crdshift test checks this with no cluster"}
 		}
 	}
 	c.after, err = jsontree.Parse(c.result.Object)
@@ -166,7 +166,7 @@ func stepFault(err error) *fault {
 	general := *step
 	general.Path = step.Path.Pattern()
 	if _, refused := errors.AsType[engine.Refusal](err); refused {
-		return &fault{code: "RequirementFailed", cause: general.Cause()}
+		return &fault{code: "RequirementFailed", cause: general.Cause(), cure: "edit the objects as that says, or delete them"}
 	}
 	return &fault{code: "StepFailed", cause: general.Cause(), cure: "edit the objects, or make the step handle them"}
 }

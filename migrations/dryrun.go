@@ -48,7 +48,8 @@ func (j *job) checkCRDs(ctx context.Context) (err error) {
 		_, err = j.put(ctx, j.bridgeSpec(j.version), nil, true)
 	}
 	if kube.Refused(err) {
-		j.tally.fail(&fault{code: "CRDRejected", cause: fmt.Sprintf("the API server rejects %s: %v", what, err)})
+		j.tally.fail(&fault{code: "CRDRejected", cause: fmt.Sprintf("the API server rejects %s: %v", what, err),
+			cure: "mend the CRD; its scope, group, plural and kind cannot change"})
 		return nil
 	}
 	return err

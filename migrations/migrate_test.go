@@ -380,3 +380,13 @@ func TestTheBridgeTakesEveryKindOfSchema(t *testing.T) {
 	w.rollback(migrations.RolledBack)
 	unchanged()
 }
+
+func TestTheCureForAFieldInAListIsAStepThatLoads(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	w.texts = nil
+	w.migration("v1", "v1", strings.Replace(steps, "- at: spec.ports[*]\n  move: {from: port, to: number}", "", 1))
+	cure := strings.Split(w.plan(migrations.Refused).Problems[0].Cure, "`")[1]
+	w.migration("v1", "v1", "- "+strings.Replace(cure, "...", "number", 1))
+	w.plan(migrations.Ready)
+}

@@ -80,12 +80,33 @@ func (j *job) accountForPruned(c *change, content map[string]any) (found faults)
 			found = append(found, &fault{
 				code: "UnaccountedField", path: path,
 				cause: fmt.Sprintf("%s has data, and the new schema has no such field", path),
-				cure:  fmt.Sprintf("add a step that says what becomes of it: `move: {from: %s, to: ...}`, or `remove: %[1]s`", path),
+				cure:  fmt.Sprintf("add a step that says what becomes of it: `%s`, or `remove: %s`", moveStep(path), path),
 			})
 		}
 		c.after.Find(d.Path[:last]).Delete(d.Path[last].Name)
 	}
 	return found
+}
+
+// moveStep sketches a move, which inside a list needs an at.
+func moveStep(path objpath.Path) string {
+	rest := len(path)
+	for rest > 0 && path[rest-1].Kind == objpath.Field {
+		rest--
+	}
+	move := fmt.Sprintf("move: {from: %s, to: ...}", inFlow(path[rest:].String()))
+	if rest == 0 {
+		return move
+	}
+	return fmt.Sprintf("{at: %s, %s}", inFlow(path[:rest].String()), move)
+}
+
+// inFlow quotes a path whose brackets would break YAML's flow style.
+func inFlow(path string) string {
+	if !strings.Contains(path, "[") {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", "''") + "'"
 }
 
 func hasData(n *jsontree.Node) bool {
@@ -127,11 +148,11 @@ func invalidFault(err *field.Error) *fault {
 	f.path, _ = objpath.Parse(path) // a key with dots in it gives no path, or a wrong one
 	switch err.Type {
 	case field.ErrorTypeRequired:
-		f.cure = fmt.Sprintf("add a step that fills it: `default: {path: %s, value: ...}`, or a move from its old place", path)
+		f.cure = fmt.Sprintf("add a step that fills it: `default: {path: %s, value: ...}`, or a move from its old place", inFlow(path))
 	case field.ErrorTypeNotSupported:
-		f.cure = fmt.Sprintf("add a step: `map: {path: %s, values: {OLD: NEW}}`", path)
+		f.cure = fmt.Sprintf("add a step: `map: {path: %s, values: {OLD: NEW}}`", inFlow(path))
 	case field.ErrorTypeTypeInvalid:
-		f.cure = fmt.Sprintf("add a step: `cast: {path: %s, from: ..., to: ...}`, or a wrap or a move", path)
+		f.cure = fmt.Sprintf("add a step: `cast: {path: %s, from: ..., to: ...}`, or a wrap or a move", inFlow(path))
 	default:
 		f.cure = "edit the objects, or add a `set` step that gives them a valid value"
 	}
