@@ -67,13 +67,14 @@ func (j *job) rescue(ctx context.Context, objects map[backup.Key]*jsontree.Node)
 		if current == nil || sameRevision(current, seen) {
 			continue
 		}
+		if now, err := j.convert(current); err != nil || j.reshapes(now) {
+			continue // the next pass sees it
+		}
 		meant, err := j.convert(seen)
-		if now, nowErr := j.convert(current); err == nil && nowErr == nil && !j.reshapes(now) {
+		if err == nil {
 			if _, pending := progress(seen, meant.after, current); !pending {
 				continue
 			}
-		} else if nowErr != nil || j.reshapes(now) {
-			continue // the next pass sees it
 		}
 		entries = append(entries, backup.Entry{Before: seen, Later: true})
 		f := j.oldWriterFault(seen, meant, nil)

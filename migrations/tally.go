@@ -52,7 +52,7 @@ func newTally() *tally {
 func (t *tally) count(from, to outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	of := map[outcome]*int{unchanged: &t.counts.Unchanged, rewritten: &t.counts.Rewritten, changed: &t.counts.Changed, failed: &t.counts.Failed}
+	of := [...]*int{unchanged: &t.counts.Unchanged, rewritten: &t.counts.Rewritten, changed: &t.counts.Changed, failed: &t.counts.Failed}
 	if *of[to]++; from == 0 {
 		t.counts.Total++
 	} else {

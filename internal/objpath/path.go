@@ -101,6 +101,3 @@ func (p Path) String() string {
 	}
 	return b.String()
 }
-
-// MarshalText writes a Path as a string in reports.
-func (p Path) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
