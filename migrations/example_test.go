@@ -19,7 +19,7 @@ func ExampleMigrate() {
 		log.Fatal(err)
 	}
 	defer cluster.Stop()
-	files := os.DirFS("testdata/example")
+	files := os.DirFS("../testdata/within-version")
 	backups, _ := os.MkdirTemp("", "backups")
 	defer func() { _ = os.RemoveAll(backups) }()
 

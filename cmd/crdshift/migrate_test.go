@@ -15,7 +15,7 @@ import (
 	"github.com/crdshift/crdshift/migrations"
 )
 
-const exampleRelease = "../../migrations/testdata/example/release.yaml"
+const exampleRelease = "../../testdata/within-version/release.yaml"
 
 func kubeconfigFor(t *testing.T, address string) string {
 	t.Helper()

@@ -9,7 +9,7 @@ import (
 	"github.com/crdshift/crdshift/internal/verify"
 )
 
-const testedCRD = "../../conversion/conversiontest/testdata/crd.yaml"
+const testedCRD = "../../testdata/go-function/crd.yaml"
 
 func testedMigration(t *testing.T, steps string) string {
 	return filepath.Join(writeFiles(t, map[string]string{"m.yaml": `apiVersion: crdshift.dev/v1alpha1

@@ -18,7 +18,7 @@ type recorder struct {
 func (r *recorder) Error(args ...any) { r.errors += fmt.Sprint(args...) }
 
 func TestRunFailsTheTest(t *testing.T) {
-	files := os.DirFS("testdata")
+	files := os.DirFS("../../testdata/go-function")
 	withoutInverse, err := conversion.Load(files, conversion.WithFunc("upper-case-tier", changeTier(strings.ToUpper), nil))
 	if err != nil {
 		t.Fatal(err)

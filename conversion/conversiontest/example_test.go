@@ -27,7 +27,7 @@ func changeTier(change func(string) string) conversion.Func {
 }
 
 func ExampleRun() {
-	files := os.DirFS("testdata")
+	files := os.DirFS("../../testdata/go-function")
 	converter, err := conversion.Load(files, conversion.WithFunc("upper-case-tier", changeTier(strings.ToUpper), changeTier(strings.ToLower)))
 	if err != nil {
 		log.Fatal(err)
@@ -36,7 +36,7 @@ func ExampleRun() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	conversiontest.Run(printer{}, converter, conversiontest.Options{CRDs: crds, GoldenDir: "testdata"})
+	conversiontest.Run(printer{}, converter, conversiontest.Options{CRDs: crds, GoldenDir: "../../testdata/go-function"})
 	// Output:
 	// golden files: 1 passed, 0 failed, 0 updated
 	// Widget v1 to v2: 312 objects generated, 312 valid, 312 used, 312 round trips

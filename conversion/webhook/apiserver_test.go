@@ -42,7 +42,7 @@ func serveWidgets(t *testing.T, stored, reviewVersion string) api {
 	group := fmt.Sprintf("g%d.example.com", groups.Add(1))
 	files := fstest.MapFS{}
 	for _, name := range []string{"crd.yaml", "migration.yaml"} {
-		files[name] = &fstest.MapFile{Data: []byte(strings.ReplaceAll(string(must(os.ReadFile("testdata/"+name))), "example.com", group))}
+		files[name] = &fstest.MapFile{Data: []byte(strings.ReplaceAll(string(must(os.ReadFile("../../testdata/across-versions/"+name))), "example.com", group))}
 	}
 	crds := must(conversion.LoadCRDs(files))
 	server := httptest.NewTLSServer(newHandler(must(conversion.Load(files)), webhook.Options{CRDs: crds}))

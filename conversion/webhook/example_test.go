@@ -17,7 +17,7 @@ import (
 )
 
 func ExampleNewHandler() {
-	files := os.DirFS("testdata") // an operator would use go:embed
+	files := os.DirFS("../../testdata/across-versions") // an operator would use go:embed
 	converter, err := conversion.Load(files)
 	if err != nil {
 		log.Fatal(err)
@@ -41,7 +41,7 @@ func ExampleNewHandler() {
 }
 
 func ExampleHandler_SetupWithManager() {
-	converter, err := conversion.Load(os.DirFS("testdata"))
+	converter, err := conversion.Load(os.DirFS("../../testdata/across-versions"))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var widgets = must(conversion.Load(os.DirFS("testdata")))
+var widgets = must(conversion.Load(os.DirFS("../../testdata/across-versions")))
 
 func newHandler(converter *conversion.Converter, o webhook.Options) *webhook.Handler {
 	if o.Logger.IsZero() {

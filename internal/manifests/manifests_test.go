@@ -28,7 +28,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-const widgets = "../../conversion/webhook/testdata"
+const widgets = "../../testdata/across-versions"
 
 func must[T any](value T, err error) T {
 	if err != nil {

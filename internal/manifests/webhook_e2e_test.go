@@ -93,7 +93,7 @@ func (n *node) proxy(backends *atomic.Pointer[[]replica]) (port int) {
 
 func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
 	n := newNode(t, "webhook")
-	n.copy("../../conversion/webhook/testdata")
+	n.copy("../../testdata/across-versions")
 	n.sh(`awk '/^  - name: v2/ {exit} {print}' crd.yaml | kubectl apply -f -
 		kubectl wait --for condition=Established crd/widgets.$NS.example.com
 		echo '{"apiVersion":"webhook.example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"size":3}}' | kubectl create --validate=false -n $NS -f -

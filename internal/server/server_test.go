@@ -36,7 +36,7 @@ import (
 func TestMain(m *testing.M) { testcluster.Main(m) }
 
 const (
-	files  = "../../conversion/webhook/testdata"
+	files  = "../../testdata/across-versions"
 	review = `{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","request":{"uid":"u","desiredAPIVersion":"example.com/v2",` +
 		`"objects":[{"apiVersion":"example.com/v1","kind":"Widget","spec":{"size":1,"legacy":"x"}}]}}`
 )

@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { testcluster.Main(m) }
 
 func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
 	cluster := testcluster.Shared(t)
-	crds, err := crd.Load("../../testdata/example")
+	crds, err := crd.Load("../../../testdata/within-version")
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
