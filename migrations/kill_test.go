@@ -98,9 +98,7 @@ func TestAKilledRunRollsBack(t *testing.T) {
 				w := newWorld(t)
 				setUp(w)
 				unchanged := w.snapshot()
-				if _, killed := w.signalAt(os.Kill, 1, func(c call) bool { return match(w, c) }, "migrate"); !killed {
-					t.Fatal("it was not killed")
-				}
+				w.signalAt(os.Kill, 1, func(c call) bool { return match(w, c) }, "migrate")
 				w.rollback(migrations.RolledBack)
 				unchanged()
 			})
@@ -114,7 +112,7 @@ func TestSIGTERM(t *testing.T) {
 	t.Run("frees the lock", func(t *testing.T) {
 		w := newWorld(t)
 		scenarios["inPlace"](w)
-		code, _ := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate")
+		code := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate")
 		equal(t, "the exit status", 1, code)
 		equal(t, "the lock", "", w.liveCRD().Annotations[marks.LockAnnotation])
 		w.migrate(migrations.Migrated)
@@ -124,7 +122,7 @@ func TestSIGTERM(t *testing.T) {
 		w := newWorld(t)
 		scenarios["inPlace"](w)
 		unchanged := w.snapshot()
-		code, _ := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate", "--rollback-on-failure")
+		code := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate", "--rollback-on-failure")
 		equal(t, "the exit status", 1, code)
 		unchanged()
 	})

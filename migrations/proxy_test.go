@@ -28,8 +28,12 @@ type call struct {
 
 func (c call) forward() { c.server.ServeHTTP(c.ResponseWriter, c.Request) }
 
-// land lets the request take effect, and keeps the reply from the client.
-func (c call) land() { c.server.ServeHTTP(httptest.NewRecorder(), c.Request) }
+// land lets the request take effect, and keeps the reply from the client. It returns the status.
+func (c call) land() int {
+	reply := httptest.NewRecorder()
+	c.server.ServeHTTP(reply, c.Request)
+	return reply.Code
+}
 
 func (call) cut() { panic(http.ErrAbortHandler) }
 
@@ -121,12 +125,13 @@ func (w *world) command(args ...string) *exec.Cmd {
 }
 
 // signalAt runs a command, and sends it a signal once the nth request that matches
-// has taken effect, before it has the reply. It returns false if there was no such request.
-func (w *world) signalAt(signal os.Signal, n int, match func(call) bool, args ...string) (exitCode int, signalled bool) {
+// has taken effect, before it has the reply. The test fails if there is no such request.
+func (w *world) signalAt(signal os.Signal, n int, match func(call) bool, args ...string) (exitCode int) {
 	w.Helper()
 	var (
-		mu  sync.Mutex
-		cmd *exec.Cmd
+		mu        sync.Mutex
+		cmd       *exec.Cmd
+		signalled bool
 	)
 	direct := w.config
 	w.intercept(func(c call) {
@@ -153,8 +158,9 @@ func (w *world) signalAt(signal os.Signal, n int, match func(call) bool, args ..
 	err = cmd.Wait()
 	mu.Lock()
 	defer mu.Unlock()
-	if w.config = direct; !signalled && err != nil {
-		w.Fatalf("%v\n%s", err, &output)
+	w.config = direct
+	if !signalled {
+		w.Fatalf("it ended %d requests before the one at which it was to get %v: %v\n%s", n, signal, err, &output)
 	}
-	return cmd.ProcessState.ExitCode(), signalled
+	return cmd.ProcessState.ExitCode()
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -218,6 +220,22 @@ func (w *world) migration(from, to, steps string) {
 	var err error
 	w.options.Converter, err = conversion.Load(fstest.MapFS{"m.yaml": {Data: []byte(strings.Join(w.texts, "---\n"))}})
 	w.must(err)
+}
+
+// reshaping returns the CRDs of testdata/reshaping, the new one at a version, and adds the Migration.
+func (w *world) reshaping(version string) (old, next *definition) {
+	w.Helper()
+	read := func(name string) string {
+		data, err := os.ReadFile(filepath.Join("../testdata/reshaping", name))
+		w.must(err)
+		return strings.ReplaceAll(string(data), "example.com", "GROUP")
+	}
+	w.parse(read("old-crd.yaml"), &old)
+	w.parse(read("new-crd.yaml"), &next)
+	next.Spec.Versions[0].Name = version
+	_, steps, _ := strings.Cut(read("migration.yaml"), "steps:")
+	w.migration("v1", version, strings.ReplaceAll(steps, "\n  ", "\n"))
+	return old, next
 }
 
 // serve starts a webhook for the Migrations so far, and returns a function that points a CRD at it.

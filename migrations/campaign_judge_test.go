@@ -1,0 +1,158 @@
+package migrations_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// ending is how one run of the program ended.
+type ending struct {
+	command string
+	exit    int
+	report  migrations.Report
+	// differed holds the objects that differed from the model when it began.
+	differed map[string][]string
+	// intruded is true if someone else's CRD has stood since the last run that looked at all objects.
+	intruded bool
+}
+
+func (e *ending) problems() []migrations.Problem {
+	if e.report.Rollback == nil {
+		return e.report.Problems
+	}
+	return slices.Concat(e.report.Problems, e.report.Rollback.Problems)
+}
+
+func (e *ending) remarks() []migrations.Problem {
+	all := slices.Concat(e.problems(), e.report.Warnings)
+	if e.report.Rollback != nil {
+		all = append(all, e.report.Rollback.Warnings...)
+	}
+	return all
+}
+
+func named(remarks []migrations.Problem, name string, codes ...string) bool {
+	return slices.ContainsFunc(remarks, func(p migrations.Problem) bool {
+		return slices.Contains(p.Objects, namespace+"/"+name) && (len(codes) == 0 || slices.Contains(codes, p.Code))
+	})
+}
+
+// cutShort is true for a run that a signal or a replaced CRD ended before it had seen every object.
+func (e *ending) cutShort() bool {
+	return slices.ContainsFunc(e.problems(), func(p migrations.Problem) bool { return p.Code == "RunFailed" })
+}
+
+// differing returns the fields in which etcd differs from the model, by object.
+func (c *campaign) differing() map[string][]string {
+	stored, found := c.stored("widgets"), map[string][]string{}
+	for name, m := range c.model {
+		if stored[name] == nil {
+			c.failOn(name, "it is gone")
+		} else if fields := m.differences(stored[name]); len(fields) > 0 {
+			found[name] = fields
+		}
+	}
+	for name := range stored {
+		if c.model[name] == nil {
+			c.failOn(name, "it was deleted, and is back")
+		}
+	}
+	return found
+}
+
+func (c *campaign) failOn(name, format string, args ...any) {
+	c.Helper()
+	c.counts.add("VIOLATIONS")
+	c.Errorf("%s: %s\nin etcd: %s\nits writes:\n  %s", name, fmt.Sprintf(format, args...), c.raw()[namespace+"/"+name], strings.Join(c.log[name], "\n  "))
+}
+
+// verdict judges a run. The clients are held still.
+func (c *campaign) verdict(e *ending) {
+	c.counts.add(fmt.Sprintf("%s: exit %d", e.command, e.exit))
+	switch {
+	case e.exit == 0 && e.command == "migrate":
+		c.wantModel(e, newShape)
+	case e.exit == 0, e.report.Outcome == migrations.RolledBack:
+		c.wantModel(e, oldShape)
+	case e.exit == 1:
+		c.wantNamed(e)
+	default:
+		c.Errorf("%s ended with exit %d", e.command, e.exit)
+	}
+	if c.Failed() {
+		report, _ := json.Marshal(e.report)
+		c.Fatalf("after %s, exit %d: %s", e.command, e.exit, report)
+	}
+}
+
+// wantModel is the verdict on a success: etcd equals the model, under the right CRD.
+func (c *campaign) wantModel(e *ending, in shape) {
+	want, live := c.definitions[in], c.liveCRD()
+	if !slices.EqualFunc(want.Spec.Versions, live.Spec.Versions, sameVersion) {
+		c.counts.add("VIOLATIONS")
+		c.Errorf("the CRD has the versions %+v", live.Spec.Versions)
+	}
+	c.differing()
+	stored := c.stored("widgets")
+	for _, name := range slices.Sorted(maps.Keys(c.model)) {
+		m, object := c.model[name], stored[name]
+		if object == nil {
+			continue
+		}
+		c.counts.add("objects compared after a success")
+		if in == oldShape {
+			m.adoptRemoved(object)
+			c.excuseStatusReset(e, name, object)
+			m.forgetRemoved()
+		}
+		if text := m.mismatch(object, in); text != "" {
+			c.failOn(name, "it differs after a success:%s", text)
+		}
+		if version := "GROUP/" + crd.StorageVersion(want); object["apiVersion"] != version {
+			c.failOn(name, "it is not stored as %s", version)
+		}
+		if isHalfWritten(object) || strings.Contains(fmt.Sprint(object["metadata"]), marks.PrivateVersion) {
+			c.failOn(name, "the run has left its traces")
+		}
+	}
+}
+
+// excuseStatusReset allows for the one loss that a rollback announces with exit 0: where
+// another CRD has pruned a status, it names the object and restores the backup's value.
+func (c *campaign) excuseStatusReset(e *ending, name string, object map[string]any) {
+	if !e.intruded || !named(e.remarks(), name, "StatusReset") {
+		return
+	}
+	for _, key := range []string{"ready", "hint"} {
+		field := scalarNamed(key)
+		if value := valueAt(object, field.paths[oldShape]); value != c.model[name].values[key] {
+			c.counts.add("pruned status values that a rollback named and reset")
+			c.model[name].set(field, value)
+		}
+	}
+}
+
+// wantNamed is the verdict on a failure: every object that differs is named. A run that
+// was cut short answers only for what it did itself, and the next one for the rest.
+func (c *campaign) wantNamed(e *ending) {
+	if len(e.problems()) == 0 {
+		c.Error("exit 1 with no problem")
+	}
+	for name, fields := range c.differing() {
+		switch {
+		case named(e.remarks(), name):
+			c.counts.add("objects that differed and were named")
+		case e.cutShort() && (e.intruded || e.differed[name] != nil):
+			c.counts.add("objects that differed and were left to the next run")
+		default:
+			c.failOn(name, "it differs in %v, and is not named; the model has %v", fields, c.model[name].render(newShape))
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package migrations_test
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// The campaign's model: what the acknowledged writes have made of each Widget of
+// testdata/reshaping, whatever shape they came in. It uses no code of the product.
+
+type shape int
+
+const (
+	oldShape shape = iota
+	newShape
+)
+
+func (s shape) other() shape { return 1 - s }
+
+// scalar is one value of a Widget, and its path in each shape. A removed one has no new path.
+type scalar struct {
+	name  string
+	paths [2]string
+	text  bool
+}
+
+var scalars = []scalar{
+	{"count", [2]string{"spec.size", "spec.replicas"}, false},
+	{"image", [2]string{"spec.image", "spec.image"}, true},
+	{"tier", [2]string{"spec.tier", "spec.class"}, true},
+	{"hint", [2]string{"spec.hint", "status.hint"}, true},
+	{"legacy", [2]string{"spec.legacy", ""}, true},
+	{"ready", [2]string{"status.ready", "status.available"}, false},
+	{"beat", [2]string{"status.beat", "status.beat"}, false},
+	{"connectors", [2]string{"status.connectors", ""}, false},
+	{"label", [2]string{"metadata.labels.team", "metadata.labels.team"}, true},
+}
+
+func scalarNamed(name string) scalar {
+	return scalars[slices.IndexFunc(scalars, func(s scalar) bool { return s.name == name })]
+}
+
+func (s scalar) removed() bool { return s.paths[newShape] == "" }
+
+// The field of an element that the steps rename, in each shape.
+var (
+	allowKeys = [2]string{"ip", "cidr"}
+	portKeys  = [2]string{"port", "number"}
+)
+
+// oldTier is the old CRD's default, which etcd need not hold.
+const oldTier = "basic"
+
+// widget holds values as encoding/json gives them.
+type widget struct {
+	values map[string]any
+	allow  []any
+	ports  map[string]any
+	// dropped holds every value that a removed field has had. A migration drops them,
+	// and a rollback brings back the one that the backup has.
+	dropped map[string][]any
+}
+
+func (m *widget) set(field scalar, value any) {
+	if field.removed() {
+		m.dropped[field.name] = append(m.dropped[field.name], value)
+	}
+	if value == nil {
+		delete(m.values, field.name)
+		return
+	}
+	m.values[field.name] = value
+}
+
+func (m *widget) clone() *widget {
+	return &widget{maps.Clone(m.values), slices.Clone(m.allow), maps.Clone(m.ports), maps.Clone(m.dropped)}
+}
+
+func valueAt(object map[string]any, path string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, strings.Split(path, ".")...)
+	return value
+}
+
+// setAt writes a value, nil included, which in a merge patch deletes.
+func setAt(object map[string]any, path string, value any) {
+	key, rest, nested := strings.Cut(path, ".")
+	if !nested {
+		object[key] = value
+		return
+	}
+	if object[key] == nil {
+		object[key] = map[string]any{}
+	}
+	setAt(object[key].(map[string]any), rest, value)
+}
+
+func (m *widget) allowList(in shape) []any {
+	list := []any{}
+	for _, value := range m.allow {
+		list = append(list, map[string]any{allowKeys[in]: value})
+	}
+	return list
+}
+
+func (m *widget) portList(in shape) []any {
+	list := []any{}
+	for _, name := range slices.Sorted(maps.Keys(m.ports)) {
+		list = append(list, map[string]any{"name": name, portKeys[in]: m.ports[name]})
+	}
+	return list
+}
+
+// render returns the spec, the status and the labels in one shape.
+func (m *widget) render(in shape) map[string]any {
+	object := map[string]any{"spec": map[string]any{"allow": m.allowList(in), "ports": m.portList(in)}, "status": map[string]any{}}
+	for _, field := range scalars {
+		if value, has := m.values[field.name]; has && field.paths[in] != "" {
+			setAt(object, field.paths[in], value)
+		}
+	}
+	return object
+}
+
+// differences returns the fields in which etcd's object has lost or altered a value,
+// in whichever shape it holds each.
+func (m *widget) differences(stored map[string]any) (fields []string) {
+	holds := func(want, old, next any) bool {
+		if want == nil {
+			return old == nil && next == nil
+		}
+		return want == old || want == next
+	}
+	for _, field := range scalars {
+		old, next := valueAt(stored, field.paths[oldShape]), valueAt(stored, field.paths[newShape])
+		if field.name == "tier" && old == nil && next == nil {
+			old = oldTier
+		}
+		if !field.removed() && !holds(m.values[field.name], old, next) {
+			fields = append(fields, field.name)
+		}
+	}
+	allow, _ := valueAt(stored, "spec.allow").([]any)
+	if !slices.EqualFunc(m.allow, allow, func(want, element any) bool {
+		return holds(want, element.(map[string]any)["ip"], element.(map[string]any)["cidr"])
+	}) {
+		fields = append(fields, "allow")
+	}
+	ports, _ := valueAt(stored, "spec.ports").([]any)
+	if len(ports) != len(m.ports) || slices.ContainsFunc(ports, func(element any) bool {
+		port := element.(map[string]any)
+		want := m.ports[port["name"].(string)]
+		return want == nil || !holds(want, port["port"], port["number"])
+	}) {
+		fields = append(fields, "ports")
+	}
+	return fields
+}
+
+// mismatch says how etcd's object is not exactly the model in one shape, or is "".
+func (m *widget) mismatch(stored map[string]any, in shape) string {
+	want := m.render(in)
+	got := map[string]any{"spec": map[string]any{}, "status": map[string]any{}}
+	for key, part := range got {
+		own, _ := stored[key].(map[string]any)
+		maps.Copy(part.(map[string]any), own)
+	}
+	if label := valueAt(stored, "metadata.labels.team"); label != nil {
+		setAt(got, "metadata.labels.team", label)
+	}
+	if ports, ok := valueAt(got, "spec.ports").([]any); ok {
+		setAt(got, "spec.ports", slices.SortedFunc(slices.Values(ports), func(a, b any) int {
+			return strings.Compare(a.(map[string]any)["name"].(string), b.(map[string]any)["name"].(string))
+		}))
+	}
+	if in == oldShape && valueAt(got, "spec.tier") == nil {
+		setAt(got, "spec.tier", oldTier)
+	}
+	if fmt.Sprint(got) == fmt.Sprint(want) {
+		return ""
+	}
+	return fmt.Sprintf("\n  model %v\n  etcd  %v", want, got)
+}
+
+// adoptRemoved takes over the removed fields that a rollback has brought back, if
+// each is a value that the field has had.
+func (m *widget) adoptRemoved(stored map[string]any) {
+	for _, field := range scalars {
+		value := valueAt(stored, field.paths[oldShape])
+		if field.removed() && slices.ContainsFunc(m.dropped[field.name], func(had any) bool { return reflect.DeepEqual(had, value) }) {
+			m.set(field, value)
+		}
+	}
+}
+
+// forgetRemoved starts the history of the removed fields anew, at their present values.
+func (m *widget) forgetRemoved() {
+	m.dropped = map[string][]any{}
+	for _, field := range scalars {
+		if field.removed() {
+			m.dropped[field.name] = []any{m.values[field.name]}
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package migrations_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// process is one run of the program in a campaign.
+type process struct {
+	*exec.Cmd
+	command        string
+	differed       map[string][]string
+	stdout, stderr bytes.Buffer
+	ended          chan struct{}
+}
+
+// start runs the program, with each of its requests going through handle.
+func (c *campaign) start(command string, flags []string, handle func(call)) *process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tell("%s %v", command, flags)
+	p := &process{command: command, differed: c.differing(), ended: make(chan struct{})}
+	c.intercept(handle)
+	if p.Cmd = c.command(command, "-o", "json"); command == "rollback" {
+		p.Args = append(p.Args, c.name())
+	}
+	p.Args = append(p.Args, flags...)
+	p.Stdout, p.Stderr = &p.stdout, &p.stderr
+	c.must(p.Start())
+	go func() {
+		_ = p.Wait() // conclude reads the exit status
+		close(p.ended)
+	}()
+	return p
+}
+
+// conclude waits for a run's end, judges it unless it was killed, and settles what it names.
+func (c *campaign) conclude(p *process) *ending {
+	<-p.ended
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := &ending{command: p.command, exit: p.ProcessState.ExitCode(), differed: p.differed, intruded: c.intruded}
+	if e.exit < 0 {
+		c.tell("killed")
+		return e
+	}
+	if err := json.Unmarshal(p.stdout.Bytes(), &e.report); err != nil {
+		c.Fatalf("exit %d with no report: %v\n%s", e.exit, err, &p.stderr)
+	}
+	c.tell("exit %d, %s: %.400v", e.exit, e.report.Outcome, e.problems())
+	c.verdict(e)
+	if e.exit == 0 {
+		c.intruded = false
+	}
+	c.settle(e)
+	return e
+}
+
+// disturbedRun makes a run beside the clients, and does something to it at one of its writes.
+func (c *campaign) disturbedRun(command string, flags []string) {
+	c.mu.Lock()
+	at := int32(2 + c.script.IntN(8+3*len(c.model)))
+	c.mu.Unlock()
+	var (
+		disturbance = []string{"", "", "kill", "kill", "kill", "kill", "SIGTERM", "SIGTERM", "CRD", "CRD", "CRD", "pause"}[c.script.IntN(12)]
+		intruder    = shape(c.script.IntN(2))
+		budget      atomic.Int32 // of the writes that aim at the object which the run is about to write
+		writes      atomic.Int32
+		woken       atomic.Bool
+		started     = make(chan *process, 1)
+		paused      = make(chan struct{})
+	)
+	budget.Store(int32(c.script.IntN(30)))
+	if disturbance == "pause" && command == "migrate" {
+		flags = append(flags, "--rollback-on-failure")
+	}
+	signal := func(signal os.Signal) {
+		if (<-started).Process.Signal(signal) == nil {
+			c.counts.add("runs disturbed by " + disturbance)
+		}
+	}
+	p := c.start(command, flags, func(r call) {
+		if !r.isWrite() || strings.Contains(r.URL.Path, "/leases") {
+			r.forward()
+			return
+		}
+		if woken.Load() {
+			c.wantRefused(r)
+			return
+		}
+		c.race(r, &budget)
+		if writes.Add(1) != at {
+			r.forward()
+			return
+		}
+		switch disturbance {
+		case "kill":
+			r.land()
+			signal(os.Kill)
+		case "SIGTERM":
+			signal(syscall.SIGTERM)
+			r.forward()
+		case "pause":
+			signal(syscall.SIGSTOP)
+			r.forward()
+			close(paused)
+		case "CRD":
+			c.intrude(intruder)
+			r.forward()
+		default:
+			r.forward()
+		}
+	})
+	started <- p
+	defer c.keepWriting()()
+	select {
+	case <-p.ended:
+		c.conclude(p)
+	case <-paused:
+		c.conclude(c.start(command, flags, call.forward)) // it waits for the lock to expire
+		woken.Store(true)
+		c.must(p.Process.Signal(syscall.SIGCONT))
+		<-p.ended
+	}
+}
+
+// race has a client write just ahead of one of the run's writes.
+func (c *campaign) race(r call, budget *atomic.Int32) {
+	c.mu.Lock()
+	now, careful := c.chance(0.3), c.chance(0.6)
+	c.mu.Unlock()
+	_, below, _ := strings.Cut(r.URL.Path, "/widgets/")
+	name, _, _ := strings.Cut(below, "/")
+	if now && budget.Add(-1) >= 0 {
+		c.act(name, careful)
+	}
+}
+
+// keepWriting has a careful client write at its own pace, until stop is called.
+func (c *campaign) keepWriting() (stop func()) {
+	var running sync.WaitGroup
+	done := make(chan struct{})
+	running.Go(func() {
+		for range 40 {
+			select {
+			case <-done:
+				return
+			case <-time.After(150 * time.Millisecond):
+				c.act("", true)
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// wantRefused lets through a write of a run that has lost its lock. One that was on its
+// way at the pause may still come, and has to fail by its precondition.
+func (c *campaign) wantRefused(r call) {
+	if status := r.land(); status < http.StatusBadRequest {
+		c.counts.add("VIOLATIONS")
+		c.Errorf("a run that has lost its lock wrote: %s %s", r.Method, r.URL.Path)
+	}
+	r.reply(http.StatusConflict, `{"kind":"Status","reason":"Conflict"}`)
+}

@@ -1,0 +1,217 @@
+package migrations_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/crdshift/crdshift/internal/marks"
+)
+
+// The campaign runs the real program beside clients that write the very fields which the
+// steps touch, disturbs it, and checks etcd against a model of the acknowledged writes.
+// A seed fixes the choices, though not the timing. docs/developing.md has the verdict.
+func TestCampaign(t *testing.T) {
+	t.Parallel()
+	first, last := 1, 4
+	if text := os.Getenv("CRDSHIFT_SEEDS"); text != "" {
+		if _, err := fmt.Sscanf(text, "%d-%d", &first, &last); err != nil {
+			t.Fatalf("CRDSHIFT_SEEDS is %q, and has to be FIRST-LAST: %v", text, err)
+		}
+	}
+	counts := &campaignCounts{byName: map[string]int{}}
+	t.Cleanup(func() { t.Log(counts) })
+	for seed := first; seed <= last; seed++ {
+		method := campaignMethods[seed%len(campaignMethods)]
+		t.Run(fmt.Sprint(seed, " ", method), func(t *testing.T) {
+			counts.add("seeds: " + method)
+			newCampaign(newWorld(t), method, seed, counts).play()
+		})
+	}
+}
+
+// campaignMethods has inPlace twice, since only there both shapes meet in one object.
+var campaignMethods = []string{"inPlace", "privateVersion", "inPlace", "webhook"}
+
+type campaignCounts struct {
+	mu     sync.Mutex
+	byName map[string]int
+}
+
+func (c *campaignCounts) add(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.byName[name]++
+}
+
+func (c *campaignCounts) String() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(c.byName)) {
+		fmt.Fprintf(&text, "\n%7d %s", c.byName[name], name)
+	}
+	return text.String()
+}
+
+// campaign is one seed's upgrade.
+type campaign struct {
+	*clients
+	// definitions holds the CRD of each shape.
+	definitions [2]*definition
+	// script makes the choices about runs, apart from the clients' own.
+	script *rand.Rand
+	// intruded is ending.intruded for the next run. The clients' lock guards it.
+	intruded bool
+}
+
+func newCampaign(w *world, method string, seed int, counts *campaignCounts) *campaign {
+	c := &campaign{script: rand.New(rand.NewPCG(uint64(seed), 1)), clients: &clients{
+		world: w, rest: kubernetes.NewForConfigOrDie(w.cluster.Config).RESTClient(), versions: [2]string{"v1", "v2"}, counts: counts,
+		random: rand.New(rand.NewPCG(uint64(seed), 2)), model: map[string]*widget{}, log: map[string][]string{},
+	}}
+	if method == "inPlace" {
+		c.versions[newShape] = "v1"
+	}
+	old, next := w.reshaping(c.versions[newShape])
+	if method == "webhook" {
+		_, withWebhook := w.serve()
+		// Either this release takes the webhook off, or it brings one.
+		both, other := old, next
+		if c.script.IntN(2) == 0 {
+			both, other = next, old
+		}
+		extra := *other.Spec.Versions[0].DeepCopy()
+		extra.Storage = false
+		withWebhook(both).Spec.Versions = append(both.Spec.Versions, extra)
+	}
+	c.definitions = [2]*definition{old, next}
+	w.to(next)
+
+	// The first objects come before the default of spec.tier, and so never store it.
+	earlier := old.DeepCopy()
+	earlier.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["tier"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
+	w.install(earlier)
+	for range []int{6, 6, 12, 60}[c.script.IntN(4)] { // 60 is more than a page
+		c.create(oldShape, true)
+	}
+	w.replaceCRD("v1", old)
+	for range 2 {
+		c.create(oldShape, true)
+	}
+	return c
+}
+
+func sameVersion(a, b apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	return reflect.DeepEqual(a, b)
+}
+
+func (c *campaign) state() marks.State {
+	mark, err := marks.ReadRun(c.liveCRD().Annotations)
+	if c.must(err); mark == nil {
+		return ""
+	}
+	return mark.State
+}
+
+// play makes some disturbed runs, and then has to get the upgrade through on a quiet cluster.
+func (c *campaign) play() {
+	for range 3 + c.script.IntN(3) {
+		command, flags := "migrate", []string{fmt.Sprint("--concurrency=", 1+c.script.IntN(4))}
+		switch state, n := c.state(), c.script.IntN(10); {
+		case state == marks.Finished, state == marks.Running && n < 3, state == marks.RollingBack && n < 7:
+			command = "rollback"
+		case state == marks.RollingBack, n > 7:
+			flags = append(flags, "--rollback-on-failure")
+		}
+		c.mu.Lock()
+		c.statusOnly = c.script.IntN(3) == 0 || command == "rollback" && c.script.IntN(2) == 0
+		c.mu.Unlock()
+		c.disturbedRun(command, flags)
+		if c.script.IntN(3) == 0 {
+			c.intrude(shape(c.script.IntN(2)))
+		}
+		for range c.script.IntN(8) {
+			c.act("", c.script.IntN(2) == 0)
+		}
+	}
+	for range 6 {
+		command := "migrate"
+		if c.state() == marks.RollingBack {
+			command = "rollback"
+		}
+		if e := c.conclude(c.start(command, nil, call.forward)); e.exit == 0 && command == "migrate" {
+			return
+		}
+	}
+	c.Fatal("with every named object settled, and no other writer, the upgrade still does not finish")
+}
+
+// intrude puts the old or the new CRD in place, as a GitOps controller does, if a run is
+// unfinished and the API server takes that. Then some clients write under it.
+func (c *campaign) intrude(in shape) {
+	live, err := c.crds().Get(c.Context(), c.name(), metav1.GetOptions{})
+	c.check(err)
+	if mark, _ := marks.ReadRun(live.Annotations); mark == nil || mark.State == marks.Finished {
+		return
+	}
+	patch, err := json.Marshal([]map[string]any{
+		{"op": "test", "path": "/metadata/resourceVersion", "value": live.ResourceVersion},
+		{"op": "replace", "path": "/spec", "value": c.definitions[in].Spec},
+	})
+	c.check(err)
+	c.mu.Lock()
+	reply, err := c.crds().Patch(c.Context(), c.name(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "gitops"})
+	replaced := err == nil && reply.Generation != live.Generation
+	if replaced {
+		c.intruded = true
+		c.counts.add("CRDs applied by someone else")
+		c.tell("the %s CRD is applied", [2]string{"old", "new"}[in])
+	}
+	c.mu.Unlock()
+	for i := 0; replaced && i < 8; i++ {
+		c.act("", true)
+	}
+}
+
+// tell adds a line to the log of the test and of every object.
+func (c *campaign) tell(format string, args ...any) {
+	c.Logf(format, args...)
+	for name := range c.model {
+		c.note(name, "-- "+format, args...)
+	}
+}
+
+var annotationInCure = regexp.MustCompile(`kubectl annotate .*?(crdshift\.dev/[a-z-]+)=(\S+)`)
+
+// settle follows the cures: it writes anew what migrate names, and deletes what rollback names.
+func (c *campaign) settle(e *ending) {
+	for _, p := range e.problems() {
+		annotations := map[string]any{}
+		if match := annotationInCure.FindStringSubmatch(p.Cure); match != nil {
+			annotations[match[1]] = match[2]
+		}
+		for _, object := range p.Objects {
+			name := strings.TrimPrefix(object, namespace+"/")
+			if c.model[name] == nil {
+				continue
+			}
+			c.counts.add("objects named as " + p.Code)
+			forward := e.command == "migrate" && c.state() != marks.RollingBack
+			if !forward || !c.repair(name, annotations) {
+				c.delete(name)
+			}
+		}
+	}
+}
