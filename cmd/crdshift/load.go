@@ -48,6 +48,8 @@ func readMigrationsWith(paths []string, options engine.LoadOptions) ([]input.Doc
 	return docs, set, err
 }
 
+type crdLoader func(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error)
+
 // loadCRDs reads the CRDs at paths. With no paths it returns nil.
 func loadCRDs(paths []string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	if len(paths) == 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/manifests"
 )
 
@@ -37,7 +38,7 @@ ConfigMaps and a service account that has only the permissions that the run need
   crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" --hook helm > chart/templates/migrate.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return files.print(cmd, &o.Options, func() (*manifests.Bundle, error) { return manifests.Job(o) })
+			return files.print(cmd, &o.Options, crd.LoadStrict, func() (*manifests.Bundle, error) { return manifests.Job(o) })
 		},
 	}
 	files.bind(cmd, &o.Options)
@@ -70,7 +71,7 @@ and permissions. It makes and renews its own certificate unless given --cert-sec
 		Example: `  crdshift manifests webhook -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return files.print(cmd, &o.Options, func() (*manifests.Bundle, error) { return manifests.Webhook(o) })
+			return files.print(cmd, &o.Options, crd.Load, func() (*manifests.Bundle, error) { return manifests.Webhook(o) })
 		},
 	}
 	files.bind(cmd, &o.Options)
@@ -99,8 +100,8 @@ func (f *manifestFiles) bind(cmd *cobra.Command, o *manifests.Options) {
 }
 
 // print reads the files into o, and writes what build then makes.
-func (f *manifestFiles) print(cmd *cobra.Command, o *manifests.Options, build func() (*manifests.Bundle, error)) (err error) {
-	if o.CRDs, err = loadCRDs(f.crds); err != nil {
+func (f *manifestFiles) print(cmd *cobra.Command, o *manifests.Options, load crdLoader, build func() (*manifests.Bundle, error)) (err error) {
+	if o.CRDs, err = load(f.crds...); err != nil {
 		return err
 	}
 	if o.Documents, o.Migrations, err = readMigrations(f.migrations); err != nil {

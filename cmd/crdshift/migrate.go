@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/conversion"
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
 
@@ -69,7 +70,7 @@ func (f *migrateFlags) migrate(cmd *cobra.Command, planOnly bool) error {
 		return err
 	}
 	f.options.Converter, f.options.SkipMissingCRDs = (*conversion.Converter)(set), !f.createCRDs
-	if f.options.CRDs, err = loadCRDs(f.crds); err != nil {
+	if f.options.CRDs, err = crd.LoadStrict(f.crds...); err != nil {
 		return err
 	}
 	if f.options.WebhookService, err = parseServiceReference(f.service); err != nil {

@@ -161,7 +161,7 @@ func (o *object) moves(after migrated) []yamledit.Move {
 
 // note adds a note at the line of a path, or of as much of it as the manifest has.
 func (o *object) note(code Code, path objpath.Path, format string, args ...any) {
-	note := Note{Code: code, Line: lineOf(o.node, path), Object: engine.Describe(o.before), Message: fmt.Sprintf(format, args...)}
+	note := Note{Code: code, Line: input.LineOf(o.node, path), Object: engine.Describe(o.before), Message: fmt.Sprintf(format, args...)}
 	if len(path) > 0 {
 		note.Path = path.String()
 	}
@@ -174,27 +174,5 @@ func (o *object) failed(code Code, err error) {
 		path = failure.Path
 	}
 	name := engine.Describe(o.before)
-	o.Notes = append(o.Notes, Note{Code: code, Line: lineOf(o.node, path), Object: name, Message: strings.TrimPrefix(err.Error(), name+": ")})
-}
-
-func lineOf(n *yaml.Node, path objpath.Path) int {
-	line := n.Line
-	for _, segment := range path {
-		n = input.Resolve(n)
-		if segment.Kind == objpath.Index && n.Kind == yaml.SequenceNode && segment.Index < len(n.Content) {
-			n = n.Content[segment.Index]
-			line = n.Line
-			continue
-		}
-		if n.Kind != yaml.MappingNode {
-			break
-		}
-		entries, _ := input.Entries(n) // they were read once without an error
-		i := slices.IndexFunc(entries, func(e input.Entry) bool { return e.Name == segment.Name })
-		if i < 0 {
-			break
-		}
-		n, line = entries[i].Value, entries[i].Key.Line
-	}
-	return line
+	o.Notes = append(o.Notes, Note{Code: code, Line: input.LineOf(o.node, path), Object: name, Message: strings.TrimPrefix(err.Error(), name+": ")})
 }

@@ -3,8 +3,10 @@ package convert
 import (
 	"slices"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/input"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -18,7 +20,7 @@ func (o *object) validate(value *jsontree.Node) {
 	}
 	problem := func(field, message string) {
 		path, _ := objpath.Parse(field) // it only picks the line
-		o.Notes = append(o.Notes, Note{Code: Failed, Line: lineOf(o.node, path), Object: engine.Describe(value), Path: field, Message: message})
+		o.Notes = append(o.Notes, Note{Code: Failed, Line: input.LineOf(o.node, path), Object: engine.Describe(value), Path: field, Message: message})
 	}
 	version := crd.Version(definition, gvk.Version)
 	if version == nil {
@@ -29,15 +31,15 @@ func (o *object) validate(value *jsontree.Node) {
 	if version.Subresources != nil && version.Subresources.Status != nil {
 		delete(fields, "status") // as the API server does with a manifest's
 	}
-	for _, field := range s.Prune(fields) {
+	verdict := admit.Judge(s, fields, admit.Create)
+	for _, field := range verdict.Unknown {
 		problem(field, "the new CRD has no such field, and the API server would drop it: correct it, or add a step that moves or removes it")
 	}
-	s.Default(fields)
 	var unknown []string
 	for _, path := range findStrings(value, variable) {
 		unknown = append(unknown, path.String())
 	}
-	for _, err := range s.Validate(fields) {
+	for _, err := range verdict.Errors {
 		// With variables to fill in, an error of no field says only that the CEL rules were not asked.
 		if !slices.Contains(unknown, err.Field) && (len(unknown) == 0 || err.Field != "<nil>") {
 			problem(err.Field, "not valid under the new CRD: "+err.ErrorBody())

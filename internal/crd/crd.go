@@ -1,5 +1,5 @@
-// Package crd loads CustomResourceDefinitions, and prunes, defaults and
-// validates objects under their schemas as the API server does.
+// Package crd loads CustomResourceDefinitions, and compiles their schemas with the
+// API server's libraries. Package admit puts objects through them.
 package crd
 
 import (

@@ -12,9 +12,11 @@ import (
 	"github.com/crdshift/crdshift/internal/objpath"
 )
 
+const widgetsFile = "../../testdata/every-keyword/widgets.yaml"
+
 func widgets(t *testing.T) (*apiextensionsv1.CustomResourceDefinition, *Schema) {
 	t.Helper()
-	crds, err := Load("testdata/widgets.yaml", "testdata")
+	crds, err := Load(widgetsFile, filepath.Dir(widgetsFile))
 	if err != nil || len(crds) != 1 {
 		t.Fatalf("got %d CRDs, error %v", len(crds), err)
 	}
@@ -36,7 +38,7 @@ func TestLoadAppliesTheServersDefaults(t *testing.T) {
 }
 
 func TestLoadRefuses(t *testing.T) {
-	good, err := os.ReadFile("testdata/widgets.yaml")
+	good, err := os.ReadFile(widgetsFile)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,13 +49,13 @@ func TestLoadRefuses(t *testing.T) {
 		{"served: true", "served: maybe", "bad.yaml:5: not a valid CRD"},
 		{"  group: example.com\n", "", "kustomize patch"},
 		{"    schema:", "    other:", "has no schema"},
-		{"default: 1", "default: 2", "differs from the one at testdata/widgets.yaml:5"},
+		{"default: 1", "default: 2", "differs from the one at " + widgetsFile + ":5"},
 	} {
 		path := filepath.Join(t.TempDir(), "bad.yaml")
 		if err := os.WriteFile(path, []byte(strings.Replace(string(good), c.old, c.replacement, 1)), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := Load("testdata/widgets.yaml", path); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Load(widgetsFile, path); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q: got %v, want %q", c.replacement, err, c.want)
 		}
 	}
@@ -116,6 +118,29 @@ func TestSchemasAnswerTheEngine(t *testing.T) {
 	} {
 		if got := all.Allows(s.GroupVersionKind(), objpath.MustParse(c.path), []byte(c.value)); got != c.want {
 			t.Errorf("%s = %s: got %v", c.path, c.value, got)
+		}
+	}
+}
+
+func TestACRDToInstallMayHaveNoUnknownField(t *testing.T) {
+	good, err := os.ReadFile("../../testdata/reshaping/new-crd.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ right, wrong, want string }{
+		{"subresources:", "subresource:", `:13: the CRD has an unknown field "spec.versions[0].subresource"`},
+		{"default: standard", "Default: standard", `:25: the CRD has an unknown field "spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.class.Default"`},
+		{"scope:", "scopes:", `:8: the CRD has an unknown field "spec.scopes"`},
+	} {
+		path := filepath.Join(t.TempDir(), "crd.yaml")
+		if err := os.WriteFile(path, []byte(strings.Replace(string(good), c.right, c.wrong, 1)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := LoadStrict(path); err == nil || !strings.Contains(err.Error(), path+c.want) {
+			t.Errorf("%s: got %v", c.wrong, err)
+		}
+		if _, err := Load(path); err != nil {
+			t.Errorf("%s: a command that only reads it got %v", c.wrong, err)
 		}
 	}
 }

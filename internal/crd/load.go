@@ -15,6 +15,24 @@ import (
 // Load reads the CRDs in files and directories, in the order given. A path
 // that holds no CRD is an error.
 func Load(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	docs, err := read(paths)
+	if err != nil {
+		return nil, err
+	}
+	return FromDocuments(docs)
+}
+
+// LoadStrict is Load for CRDs that are to be installed. Like kubectl apply, it refuses
+// an unknown field: a misspelt one would take a subresource or a rule off the cluster.
+func LoadStrict(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	docs, err := read(paths)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAll(docs, refuseUnknown)
+}
+
+func read(paths []string) ([]input.Document, error) {
 	var all []input.Document
 	for _, path := range paths {
 		docs, err := input.Read(path)
@@ -31,13 +49,17 @@ func Load(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) 
 			return nil, fmt.Errorf("%s: holds no CustomResourceDefinition", path)
 		}
 	}
-	return FromDocuments(all)
+	return all, nil
 }
 
 // FromDocuments decodes the CRDs among docs, with the API server's defaults
 // applied, and skips every other document. A CRD may repeat only with the
 // same spec.
 func FromDocuments(docs []input.Document) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	return decodeAll(docs, func(input.Document, []error) error { return nil })
+}
+
+func decodeAll(docs []input.Document, onUnknown func(input.Document, []error) error) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	type sighting struct {
 		doc input.Document
 		crd *apiextensionsv1.CustomResourceDefinition
@@ -48,7 +70,7 @@ func FromDocuments(docs []input.Document) ([]*apiextensionsv1.CustomResourceDefi
 		if !isCRD(doc) {
 			continue
 		}
-		c, err := decode(doc)
+		c, err := decode(doc, onUnknown)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +90,7 @@ func isCRD(doc input.Document) bool {
 	return doc.Kind == "CustomResourceDefinition" && strings.HasPrefix(doc.APIVersion, apiextensionsv1.GroupName+"/")
 }
 
-func decode(doc input.Document) (*apiextensionsv1.CustomResourceDefinition, error) {
+func decode(doc input.Document, onUnknown func(input.Document, []error) error) (*apiextensionsv1.CustomResourceDefinition, error) {
 	if want := apiextensionsv1.SchemeGroupVersion.String(); doc.APIVersion != want {
 		return nil, fmt.Errorf("%s:%d: this CRD is %s, which Kubernetes no longer serves; convert it to %s",
 			doc.File, doc.Line, doc.APIVersion, want)
@@ -78,8 +100,12 @@ func decode(doc input.Document) (*apiextensionsv1.CustomResourceDefinition, erro
 		return nil, err
 	}
 	c := &apiextensionsv1.CustomResourceDefinition{}
-	if err := json.UnmarshalCaseSensitivePreserveInts(data, c); err != nil {
+	unknown, err := json.UnmarshalStrict(data, c, json.DisallowUnknownFields)
+	if err != nil {
 		return nil, fmt.Errorf("%s:%d: not a valid CRD: %w", doc.File, doc.Line, err)
+	}
+	if err := onUnknown(doc, unknown); err != nil {
+		return nil, err
 	}
 	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(c)
 	if err := checkComplete(c); err != nil {

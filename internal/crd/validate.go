@@ -25,7 +25,13 @@ import (
 // The server prunes and defaults first; so should the caller.
 //
 // The server's own strategy type is not used because it links etcd's client.
-func (s *Schema) Validate(obj map[string]any) field.ErrorList {
+func (s *Schema) Validate(obj map[string]any) field.ErrorList { return s.validate(obj, nil) }
+
+// ValidateUpdate is Validate with the rules that read oldSelf. Unlike the API server
+// from 1.30 on, it lets nothing invalid pass for being unchanged.
+func (s *Schema) ValidateUpdate(obj, old map[string]any) field.ErrorList { return s.validate(obj, old) }
+
+func (s *Schema) validate(obj map[string]any, old any) field.ErrorList {
 	validator, err := s.validatorAt(nil)
 	if err != nil {
 		return field.ErrorList{field.InternalError(nil, err)}
@@ -40,7 +46,7 @@ func (s *Schema) Validate(obj map[string]any) field.ErrorList {
 		listtype.ValidateListSetsAndMaps(nil, s.structural, obj),
 	)
 	if rules := s.rules(); rules != nil && !slices.ContainsFunc(errs, blocksRules) {
-		broken, _ := rules.Validate(ctx, nil, s.structural, obj, nil, celconfig.RuntimeCELCostBudget)
+		broken, _ := rules.Validate(ctx, nil, s.structural, obj, old, celconfig.RuntimeCELCostBudget)
 		errs = append(errs, broken...)
 	}
 	// The libraries walk maps, so their order changes from run to run.

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 )
@@ -13,7 +14,7 @@ import (
 func (s *scan) checkValid(o *object) {
 	var now []string
 	if live := s.liveSchemas[o.version]; live != nil {
-		now = violations(live, o.Object)
+		now = violations(live, runtime.DeepCopyJSON(o.Object))
 	}
 	later, judged := s.judgeByComing(o)
 	if len(now)+len(later) == 0 || !s.room(InvalidObject) {
@@ -51,8 +52,6 @@ func (s *scan) judgeByComing(o *object) (_ []string, judged bool) {
 		s.skip(fmt.Errorf("the coming CRD %s has no version %s to judge the objects by: pass its Migrations with -m", s.kind.name, version), InvalidObject)
 		return nil, false
 	}
-	coming.Prune(future)
-	coming.Default(future)
 	return violations(coming, future), true
 }
 
@@ -69,9 +68,10 @@ func migrated(migrations *engine.Kind, o *object, version string) (out map[strin
 	return out, err
 }
 
+// violations prunes and defaults object in place.
 func violations(schema *crd.Schema, object map[string]any) []string {
 	var lines []string
-	for _, err := range schema.Validate(object) {
+	for _, err := range admit.Judge(schema, object, admit.Update).Errors {
 		lines = append(lines, err.Error())
 	}
 	return lines

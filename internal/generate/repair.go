@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 )
 
@@ -17,9 +18,7 @@ const repairRounds = 6
 // repair makes obj valid by cutting out what validation objects to, and reports whether that worked.
 func (b *builder) repair(s *crd.Schema, obj map[string]any) bool {
 	for range repairRounds {
-		s.Prune(obj)
-		s.Default(obj)
-		errs := s.Validate(obj)
+		errs := admit.Judge(s, obj, admit.Update).Errors
 		if len(errs) == 0 {
 			return true
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 )
@@ -34,10 +35,7 @@ func (t *trial) checkIdempotent(v *verdict, first *engine.Result) {
 
 // store returns an object as the API server would keep it under the target schema.
 func (t *trial) store(object []byte) *jsontree.Node {
-	obj := parse(object).Map()
-	t.target.Prune(obj)
-	t.target.Default(obj)
-	return toTree(obj)
+	return admit.Read(t.target, parse(object))
 }
 
 // judgeNewShape runs the Migrations within a version on an object that was

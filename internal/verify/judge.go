@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -53,17 +54,14 @@ func (t *trial) judge(obj map[string]any) (v verdict) {
 		return v
 	}
 	output := parse(result.Object)
-	stored := output.Map()
-	t.target.Prune(stored)
-	for _, path := range prunedData(output, stored) {
+	for _, path := range admit.Lost(t.target, output) {
 		from := path
 		if origins, derived := result.Origin(path); len(origins) == 1 && !derived {
 			from = origins[0]
 		}
 		v.faults = append(v.faults, prunedFault(general(t.source, from), general(t.target, path)))
 	}
-	t.target.Default(stored)
-	for _, err := range t.target.Validate(stored) {
+	for _, err := range admit.Judge(t.target, output.Map(), admit.Update).Errors {
 		v.faults = append(v.faults, t.invalidFault(err))
 	}
 	for _, emitted := range result.Emitted {
@@ -132,13 +130,10 @@ func (t *trial) checkEmitted(v *verdict, emitted *jsontree.Node) {
 	if problems := validation.IsDNS1123Subdomain(emitted.Get("metadata", "name").Text()); len(problems) > 0 {
 		v.fail(code, gvk.Kind+" name", fmt.Sprintf("the emitted %s has a bad name: %s", engine.Describe(emitted), problems[0]), cure)
 	}
-	obj := emitted.Map()
-	s.Prune(obj)
-	for _, path := range prunedData(emitted, obj) {
+	for _, path := range admit.Lost(s, emitted) {
 		v.fail(code, gvk.Kind+" "+general(s, path).String(), fmt.Sprintf("the emitted %s has %s, which its schema does not", gvk.Kind, path), cure)
 	}
-	s.Default(obj)
-	for _, err := range s.Validate(obj) {
+	for _, err := range admit.Judge(s, emitted.Map(), admit.Create).Errors {
 		v.fail(code, gvk.Kind+" "+indexes.ReplaceAllString(err.Field, "[*]"), fmt.Sprintf("the emitted %s is not valid: %.300s", gvk.Kind, err), cure)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/input"
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -33,30 +34,7 @@ func toTree(value any) *jsontree.Node {
 
 // isValid reports whether the API server would store all of obj.
 func isValid(s *crd.Schema, obj map[string]any) bool {
-	obj = runtime.DeepCopyJSON(obj)
-	if len(s.Prune(obj)) > 0 {
-		return false
-	}
-	s.Default(obj)
-	return len(s.Validate(obj)) == 0
-}
-
-// prunedData returns the paths at which pruning took more than nulls and empty collections from an object.
-func prunedData(before *jsontree.Node, after map[string]any) []objpath.Path {
-	var paths []objpath.Path
-	for _, change := range jsontree.Diff(before, toTree(after)) {
-		if change.New == nil && hasData(change.Old) {
-			paths = append(paths, change.Path)
-		}
-	}
-	return paths
-}
-
-func hasData(n *jsontree.Node) bool {
-	if n.IsContainer() {
-		return slices.ContainsFunc(n.Members(), func(m jsontree.Member) bool { return hasData(m.Value) })
-	}
-	return n != nil && !n.Is(jsontree.Null)
+	return admit.Judge(s, runtime.DeepCopyJSON(obj), admit.Update).Takes()
 }
 
 // general returns a path in an object with [*] for its list indexes and for the keys of the schema's maps.

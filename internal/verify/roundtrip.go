@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -46,7 +47,7 @@ func (t *trial) checkRoundTrip(v *verdict, input []byte) {
 		dropStash(bare)
 		for _, change := range jsontree.Diff(original, bare) {
 			// That a move drops an empty parent says nothing about its inverse.
-			if hasData(change.Old) || hasData(change.New) {
+			if admit.HasData(change.Old) || admit.HasData(change.New) {
 				v.stashOnly = append(v.stashOnly, general(t.source, change.Path))
 			}
 		}
@@ -78,9 +79,7 @@ func (t *trial) checkServedRefusal(v *verdict, input []byte) {
 		v.warn(code, key, cause+"and then fails, and with it any list that holds the object: "+failure, cure)
 		return
 	}
-	pruned := there.Map()
-	t.target.Prune(pruned)
-	if lost := prunedData(there, pruned); len(lost) > 0 {
+	if lost := admit.Lost(t.target, there); len(lost) > 0 {
 		v.warn(code, "pruned", fmt.Sprintf("%sand the API server then drops %s", cause, general(t.target, lost[0])), cure)
 	}
 }
