@@ -2,9 +2,11 @@ package conversion
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
@@ -24,11 +26,20 @@ type Func func(self map[string]any) error
 // Option adjusts Load.
 type Option func(*options)
 
-type options struct{ funcs map[string]engine.Call }
+type options struct {
+	funcs map[string]engine.Call
+	crds  []*apiextensionsv1.CustomResourceDefinition
+}
 
 // WithFunc registers the function that `call: name` runs, and its inverse, which may be nil.
 func WithFunc(name string, forward, backward Func) Option {
 	return func(o *options) { o.funcs[name] = engine.Call{Forward: forward, Backward: backward} }
+}
+
+// WithCRDs gives the Converter the schemas of the converted kinds. With them the stash
+// matches list elements by their list-map keys, and restores only valid values.
+func WithCRDs(crds ...*apiextensionsv1.CustomResourceDefinition) Option {
+	return func(o *options) { o.crds = append(o.crds, crds...) }
 }
 
 // Load reads the Migrations in the YAML and JSON files of fsys, in natural order,
@@ -42,7 +53,13 @@ func Load(fsys fs.FS, opts ...Option) (*Converter, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := engine.Load(docs, engine.LoadOptions{Funcs: o.funcs})
+	load := engine.LoadOptions{Funcs: o.funcs}
+	if len(o.crds) > 0 {
+		if load.Schemas, err = crd.NewSchemas(o.crds); err != nil {
+			return nil, err
+		}
+	}
+	set, err := engine.Load(docs, load)
 	return (*Converter)(set), err
 }
 
@@ -68,8 +85,29 @@ func (c *Converter) Convert(object []byte, apiVersion string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := (*engine.Set)(c).Serve(tree, apiVersion, nil); err != nil {
+	set := (*engine.Set)(c)
+	if _, err := set.Serve(tree, apiVersion, set.Schemas()); err != nil {
 		return nil, err
 	}
 	return tree.Bytes(), nil
+}
+
+// Migrate runs the Migrations within an object's own version on its JSON, as the
+// migrator would, and also returns the objects that emit steps make of it. An object
+// that is in the new shape already comes back with the same content.
+func (c *Converter) Migrate(object []byte) (migrated []byte, emitted [][]byte, err error) {
+	tree, err := jsontree.Parse(object)
+	if err != nil {
+		return nil, nil, err
+	}
+	set, gvk := (*engine.Set)(c), schema.FromAPIVersionAndKind(tree.Get("apiVersion").Text(), tree.Get("kind").Text())
+	kind := set.Kind(gvk.GroupKind())
+	if kind == nil {
+		return nil, nil, fmt.Errorf("%s: no Migration is loaded for this kind in group %q", engine.Describe(tree), gvk.Group)
+	}
+	result, err := kind.Migrate(object, gvk.Version, engine.Options{Schemas: set.Schemas()})
+	if err != nil {
+		return nil, nil, err
+	}
+	return result.Object, result.Emitted, nil
 }

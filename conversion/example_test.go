@@ -3,6 +3,7 @@ package conversion_test
 import (
 	"fmt"
 	"log"
+	"os"
 	"strings"
 	"testing/fstest"
 
@@ -45,4 +46,18 @@ func ExampleLoad() {
 	}
 	fmt.Println(string(object))
 	// Output: {"apiVersion":"example.com/v2","kind":"Widget","spec":{"replicas":3,"tier":"GOLD"}}
+}
+
+// Within a version no webhook is called. An operator can read both shapes by this.
+func ExampleConverter_Migrate() {
+	converter, err := conversion.Load(os.DirFS("../testdata/within-version"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	object, _, err := converter.Migrate([]byte(`{"apiVersion":"example.com/v1","kind":"Widget","spec":{"size":3}}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(string(object))
+	// Output: {"apiVersion":"example.com/v1","kind":"Widget","spec":{"replicas":3}}
 }

@@ -24,7 +24,8 @@ const Path = "/convert"
 // Options configure a Handler. The zero value is ready for use.
 type Options struct {
 	// CRDs are the schemas of the converted kinds. With them the stash matches
-	// list elements by their list-map keys, and restores only valid values.
+	// list elements by their list-map keys, and restores only valid values. The
+	// default is those of conversion.WithCRDs.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// MaxBodyBytes is the largest review that is accepted. The default is 2 GiB,
 	// which is etcd's default quota for a whole cluster.
@@ -60,6 +61,7 @@ func NewHandler(converter *conversion.Converter, o Options) (*Handler, error) {
 	}
 	h := &Handler{
 		set:     (*engine.Set)(converter),
+		schemas: (*engine.Set)(converter).Schemas(),
 		bodies:  newBodies(cmp.Or(o.MaxBodyBytes, 2<<30), cmp.Or(o.MaxInFlightBytes, 256<<20)),
 		timeout: cmp.Or(o.Timeout, time.Minute),
 		log:     o.Logger,

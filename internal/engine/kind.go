@@ -11,8 +11,9 @@ import (
 
 // Set is all the loaded Migrations. It is safe for concurrent use.
 type Set struct {
-	kinds  []*Kind
-	digest string
+	kinds   []*Kind
+	digest  string
+	schemas Schemas
 }
 
 // Kinds returns the kinds that have Migrations, in the order read.
@@ -35,6 +36,9 @@ func (s *Set) Kind(gk schema.GroupKind) *Kind {
 
 // Digest changes when any Migration does, comments and layout aside.
 func (s *Set) Digest() string { return s.digest }
+
+// Schemas returns those of LoadOptions, or nil.
+func (s *Set) Schemas() Schemas { return s.schemas }
 
 // Kind is the Migrations of one kind of object.
 type Kind struct {

@@ -23,6 +23,8 @@ type LoadOptions struct {
 	Funcs map[string]Call
 	// AllowTodo loads a scaffold with open decisions. Its todo steps do nothing.
 	AllowTodo bool
+	// Schemas, which may be nil, are kept for those who have only the Set.
+	Schemas Schemas
 }
 
 // ErrNoMigration is Load's error for documents among which there is no Migration.
@@ -79,7 +81,7 @@ func Load(docs []input.Document, options LoadOptions) (*Set, error) {
 			return nil, err
 		}
 	}
-	set := &Set{digest: fmt.Sprintf("%x", digest.Sum(nil)[:8])}
+	set := &Set{schemas: options.Schemas, digest: fmt.Sprintf("%x", digest.Sum(nil)[:8])}
 	for _, c := range compilers {
 		if err := errors.Join(c.migration.check(), set.add(c.migration)); err != nil {
 			return nil, err
