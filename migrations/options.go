@@ -7,9 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/conversion"
+	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/migrations/internal/pipeline"
+	"github.com/crdshift/crdshift/migrations/internal/run"
 )
 
-// Options describe a run. Rollback reads only those from Namespace to Progress.
+// Options describe a run. Rollback reads only those from Namespace to Progress, and WaitForLock.
 type Options struct {
 	// CRDs are the ones to end up with.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
@@ -53,18 +57,54 @@ type Options struct {
 	WithoutWebhook bool
 	// WebhookService, if set, becomes the conversion webhook of the CRDs that need one.
 	WebhookService *apiextensionsv1.ServiceReference
+	// WaitForLock waits, for as long as the context lasts, while another run is at work on one
+	// of the CRDs, and then does what is left. It prevents a LockedError in the second replica
+	// of an operator.
+	WaitForLock bool
 }
 
 // Progress is how far a run has got.
 type Progress struct {
-	// Phase is check, bridge, rewrite, verify, finish or rollback.
+	// Phase is one of the Phase constants.
 	Phase string
 	CRD   string
 	// Done counts objects. Total is zero where it is not known.
 	Done, Total int
 }
 
+// The values of Progress.Phase. A rollback has PhaseRollback in place of PhaseRewrite.
 const (
-	defaultConcurrency = 16
-	defaultSettle      = 2 * time.Second
+	PhaseCheck    = pipeline.PhaseCheck
+	PhaseBridge   = pipeline.PhaseBridge
+	PhaseRewrite  = pipeline.PhaseRewrite
+	PhaseVerify   = pipeline.PhaseVerify
+	PhaseFinish   = pipeline.PhaseFinish
+	PhaseRollback = pipeline.PhaseRollback
 )
+
+func (o Options) forRollback() (r pipeline.Request, err error) {
+	r = pipeline.Request{BypassWebhooks: o.BypassWebhooks, WaitForLock: o.WaitForLock}
+	if o.Progress != nil {
+		r.Progress = func(phase, crd string, done, total int) { o.Progress(Progress{phase, crd, done, total}) }
+	}
+	r.Settings, err = run.Settings{Namespace: o.Namespace, BackupDir: o.BackupDir, Concurrency: o.Concurrency, QPS: o.QPS, Settle: o.Settle}.WithDefaults()
+	return r, err
+}
+
+func (o Options) forUpgrade() (pipeline.Request, error) {
+	r, err := o.forRollback()
+	if err != nil {
+		return r, err
+	}
+	r.CRDs, r.Migrations, r.SkipMissingCRDs = o.CRDs, (*engine.Set)(o.Converter), o.SkipMissingCRDs
+	r.FixOwnerReferences, r.OwnedResources = o.FixOwnerReferences, o.OwnedResources
+	r.RollbackOnFailure, r.WithoutWebhook, r.WebhookService = o.RollbackOnFailure, o.WithoutWebhook, o.WebhookService
+	for _, text := range o.Stop {
+		workload, err := access.ParseWorkload(text, r.Settings.Namespace)
+		if err != nil {
+			return r, err
+		}
+		r.Stop = append(r.Stop, workload)
+	}
+	return r, nil
+}

@@ -1,5 +1,11 @@
 package migrations
 
+import (
+	"github.com/crdshift/crdshift/migrations/internal/pipeline"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
 // Report is what a run did, or for Plan, would do.
 type Report struct {
 	Outcome Outcome `json:"outcome"`
@@ -22,23 +28,22 @@ type Outcome string
 // The outcomes.
 const (
 	// Ready is a plan that can go ahead.
-	Ready Outcome = "ready"
+	Ready Outcome = pipeline.Ready
 	// UpToDate means that there was nothing to do.
-	UpToDate Outcome = "upToDate"
-	Migrated Outcome = "migrated"
+	UpToDate Outcome = pipeline.UpToDate
+	Migrated Outcome = pipeline.Migrated
 	// RolledBack is a success for Rollback, and a failure for Migrate.
-	RolledBack Outcome = "rolledBack"
+	RolledBack Outcome = pipeline.RolledBack
 	// Refused means that this run has left the cluster as it found it.
-	Refused Outcome = "refused"
+	Refused Outcome = pipeline.Refused
 	// Unfinished means that it has not: run it again, or roll it back.
-	Unfinished Outcome = "unfinished"
+	Unfinished Outcome = pipeline.Unfinished
 )
 
 // CRDReport is the part of a Report about one CRD.
 type CRDReport struct {
 	Name string `json:"name"`
-	// Method is none, create, inPlace, webhook or privateVersion. With the last, the
-	// kind is not served while its objects are rewritten.
+	// Method is one of the Method constants, or "" if the run ended before it got to this CRD.
 	Method string `json:"method"`
 	// From holds the versions in which objects were stored, and To the one in which they end.
 	From []string `json:"from"`
@@ -54,7 +59,22 @@ type CRDReport struct {
 	Sample string `json:"sample,omitempty"`
 }
 
-// Counts sorts objects by what becomes of them.
+// The values of CRDReport.Method.
+const (
+	// MethodNone is for a CRD with nothing to do.
+	MethodNone = strategy.None
+	// MethodCreate is for one that was not installed.
+	MethodCreate = strategy.Create
+	// MethodInPlace rewrites the objects with no conversion between versions.
+	MethodInPlace = strategy.InPlace
+	// MethodWebhook has a conversion webhook take them to another version.
+	MethodWebhook = strategy.Webhook
+	// MethodPrivateVersion converts them here. The kind is not served while that lasts.
+	MethodPrivateVersion = strategy.Private
+)
+
+// Counts sorts objects by what becomes of them. With the outcomes Ready and Refused they
+// are predictions, and otherwise what this call has done.
 type Counts struct {
 	// Total is the sum of the next four.
 	Total int `json:"total"`
@@ -76,11 +96,40 @@ type PathCount struct {
 
 // Problem is one cause, and all the objects that it concerns.
 type Problem struct {
-	// Code is stable. docs/upgrading.md lists them.
+	// Code is one of the Code constants.
 	Code  string `json:"code"`
 	CRD   string `json:"crd,omitempty"`
 	Cause string `json:"cause"`
 	Cure  string `json:"cure,omitempty"`
 	// Objects holds namespace/name, or just the name, sorted.
 	Objects []string `json:"objects"`
+}
+
+// exportReport leaves no list nil, so that JSON has [] and not null.
+func exportReport(r *pipeline.Report) *Report {
+	if r == nil {
+		return nil
+	}
+	exportProblem := func(g problem.Group) Problem { return Problem(g) }
+	return &Report{
+		Outcome: Outcome(r.Outcome), Run: r.Run, Backup: r.Backup, CRDs: exportAll(r.CRDs, exportCRD),
+		Problems: exportAll(r.Problems, exportProblem), Warnings: exportAll(r.Warnings, exportProblem),
+		StartCommands: append([]string{}, r.StartCommands...), Rollback: exportReport(r.Rollback),
+	}
+}
+
+func exportCRD(c pipeline.CRDReport) CRDReport {
+	exportCount := func(p pipeline.PathCount) PathCount { return PathCount(p) }
+	return CRDReport{
+		Name: c.Name, Method: c.Method, From: append([]string{}, c.From...), To: c.To, Phases: append([]string{}, c.Phases...),
+		Objects: Counts(c.Objects), Dropped: exportAll(c.Dropped, exportCount), Hidden: exportAll(c.Hidden, exportCount), Sample: c.Sample,
+	}
+}
+
+func exportAll[From, To any](items []From, export func(From) To) []To {
+	out := make([]To, len(items))
+	for i, item := range items {
+		out[i] = export(item)
+	}
+	return out
 }

@@ -54,15 +54,16 @@ func (all *Schemas) ListKeys(gvk schema.GroupVersionKind, list objpath.Path) []s
 	return nil
 }
 
-// Allows reports whether the JSON value may stand at a path: nothing in it
-// would be pruned, and it is valid but for missing required fields. CEL rules
-// are not asked, since they need the whole object. A type that has no schema
-// here allows everything.
+// Allows is that of a type's Schema. A type that has none here allows everything.
 func (all *Schemas) Allows(gvk schema.GroupVersionKind, at objpath.Path, value []byte) bool {
 	s := all.Get(gvk)
-	if s == nil {
-		return true
-	}
+	return s == nil || s.Allows(at, value)
+}
+
+// Allows reports whether the JSON value may stand at a path: nothing in it
+// would be pruned, and it is valid but for missing required fields. CEL rules
+// are not asked, since they need the whole object.
+func (s *Schema) Allows(at objpath.Path, value []byte) bool {
 	var v any
 	node, kept := s.At(at)
 	if !kept || json.Unmarshal(value, &v) != nil {

@@ -14,6 +14,11 @@ const (
 	LockAnnotation = "crdshift.dev/lock"
 	// EmittedAnnotation, on an emitted object, names its source as Kind/name.
 	EmittedAnnotation = "crdshift.dev/emitted-from"
+	// RenewedAnnotation, on an emitted object that a run has written again, holds the
+	// generation which that gave it.
+	RenewedAnnotation = "crdshift.dev/emitted-generation"
+	// CheckedAnnotation is what a person puts on an object that a run is in doubt about.
+	CheckedAnnotation = "crdshift.dev/checked"
 	// ExemptionPrefix starts the name of the matchConditions entry that
 	// --bypass-webhooks adds to an admission webhook.
 	ExemptionPrefix = "crdshift.dev/migrator-"
@@ -22,6 +27,8 @@ const (
 	PrivateVersion = "v0crdshift"
 	// FieldManager is the migrator's name in managedFields.
 	FieldManager = "crdshift"
+	// PendingManager holds, in managedFields, the fields of a status that the migrator has yet to write.
+	PendingManager = "crdshift-pending"
 	// EmitManager is its name on an emitted object, of which it owns only EmittedAnnotation.
 	EmitManager = "crdshift-emit"
 	// RunFormat is the format version of Run.
@@ -45,7 +52,7 @@ type Run struct {
 	State  State  `json:"state"`
 	// Migrations is a digest of the Migrations that the run applied to this kind.
 	Migrations string `json:"migrations,omitempty"`
-	// Generation is that of the CRD when the run finished.
+	// Generation is that of the CRD after the run's last change to it.
 	Generation int64 `json:"generation,omitempty"`
 	// StoredAs is the version in which a complete pass left every object.
 	StoredAs string `json:"storedAs,omitempty"`

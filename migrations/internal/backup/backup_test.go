@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 func mustRuns(t *testing.T, store Store) []*Run {
@@ -51,31 +54,53 @@ func TestALaterFormatIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestPruneKeepsTheLastFinishedRunsOfEachCRD(t *testing.T) {
+func TestPruneKeepsTheLastFinishedRunsOfEachCRDOfThisCluster(t *testing.T) {
 	dir := Dir(t.TempDir())
 	foreign := filepath.Join(string(dir), "not-a-run")
 	if err := os.Mkdir(foreign, 0o700); err != nil {
 		t.Fatal(err)
 	}
+	var want []string
 	for i, c := range []struct {
-		crd string
-		end Kind
-	}{{"b", KindEnd}, {"a", KindEnd}, {"a", KindEnd}, {"a", KindEnd}, {"a", KindUndone}, {"a", KindUndone}, {"a", KindEnd}} {
-		run := &Run{ID: fmt.Sprintf("20260101-00000000%d-aaaa", i), store: dir}
-		for _, part := range []Part{{Kind: KindCRD, CRD: c.crd}, {Kind: c.end}} {
+		crd, cluster string
+		last         Kind
+		kept         bool
+	}{
+		{"a", "there", KindEnd, true},
+		{"a", "here", KindObjects, true}, // unfinished
+		{"a", "here", KindCRD, false},    // killed before it changed anything
+		{"b", "here", KindEnd, true},
+		{"a", "here", KindEnd, false},
+		{"a", "here", KindEnd, true},
+		{"a", "here", KindEnd, true},
+		{"a", "there", KindEnd, true},
+		{"a", "here", KindUndone, true},
+		{"a", "here", KindUndone, true},
+		{"a", "here", KindEnd, true},
+	} {
+		run := &Run{ID: fmt.Sprintf("20260101-%09d-aaaa", i), store: dir}
+		old := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{UID: types.UID(c.crd + c.cluster)}}
+		last := Part{Kind: c.last}
+		if c.last == KindObjects || c.last == KindCRD {
+			last.CRD = c.crd
+		}
+		for _, part := range []Part{{Kind: KindCRD, CRD: c.crd, Record: &Record{Old: old}}, last} {
 			if _, err := run.Add(t.Context(), part); err != nil {
 				t.Fatal(err)
 			}
 		}
+		if c.kept {
+			want = append([]string{run.ID}, want...)
+		}
 	}
-	if err := Prune(t.Context(), dir); err != nil {
+	if err := Prune(t.Context(), dir, map[string]types.UID{"a": "ahere", "b": "bhere"}); err != nil {
 		t.Fatal(err)
 	}
-	kept := ""
+	var got []string
 	for _, run := range mustRuns(t, dir) {
-		kept += run.ID[17:18]
+		got = append(got, run.ID)
 	}
-	if _, err := os.Stat(foreign); kept != "654320" || err != nil {
-		t.Errorf("it kept the runs %s, and of the other directory: %v", kept, err)
+	if _, err := os.Stat(foreign); err != nil || !cmp.Equal(want, got) {
+		t.Errorf("of the other directory: %v; of the runs:\n%s", err, cmp.Diff(want, got))
 	}
 }

@@ -30,6 +30,8 @@ const (
 	KindCRD     Kind = "crd"
 	KindObjects Kind = "objects"
 	KindOwned   Kind = "owned"
+	// KindReplaced says that other CRDs than a bridge have stood since the earlier parts.
+	KindReplaced Kind = "replaced"
 	// KindVerified says that every change in the CRD's earlier parts has been made.
 	KindVerified Kind = "verified"
 	// KindEnd says that the run finished, and KindUndone that it was rolled back.
@@ -48,6 +50,8 @@ type Part struct {
 	Record  *Record `json:"record,omitempty"`
 	Objects []Entry `json:"objects,omitempty"`
 	Owned   []Owned `json:"owned,omitempty"`
+	// Intruders are the CRDs of a part of KindReplaced.
+	Intruders []*apiextensionsv1.CustomResourceDefinition `json:"intruders,omitempty"`
 }
 
 // Record is a CRD before and after the run. A resumed run with another target adds another.
@@ -65,6 +69,14 @@ type Record struct {
 	Versions []string `json:"versions,omitempty"`
 	// Written are the paths that the steps change.
 	Written []string `json:"written,omitempty"`
+	// Renames lead to the fields of the status that the steps only move.
+	Renames []Rename `json:"renames,omitempty"`
+}
+
+// Rename is a field's path before the steps and after them.
+type Rename struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // Entry is one object, just before a write.
@@ -74,13 +86,18 @@ type Entry struct {
 	After *jsontree.Node `json:"after,omitempty"`
 	// Stored is Before at the old storage version, where a webhook converts it.
 	Stored *jsontree.Node `json:"stored,omitempty"`
-	// Later is true if the run had changed the object already. A rollback goes to
+	// Later is true if the run may have changed the object already. A rollback goes to
 	// the last Entry for which it is false.
 	Later bool `json:"later,omitempty"`
 	// Emits are the objects that the run is about to create for it.
 	Emits []Emitted `json:"emits,omitempty"`
-	// Made is set by Index if a part of KindVerified follows.
-	Made bool `json:"-"`
+	// Marked is true if the write of the spec marks the status as pending.
+	Marked bool `json:"marked,omitempty"`
+
+	// Index sets these. Number is that of the entry's part, and Made is true if a part
+	// of KindVerified follows.
+	Number int  `json:"-"`
+	Made   bool `json:"-"`
 }
 
 // Meant returns what the object should be after the write.
@@ -89,6 +106,14 @@ func (e *Entry) Meant() *jsontree.Node {
 		return e.Before
 	}
 	return e.After
+}
+
+// Original returns what a rollback makes of the object.
+func (e *Entry) Original() *jsontree.Node {
+	if e.Stored == nil {
+		return e.Before
+	}
+	return e.Stored
 }
 
 // Emitted is an object from an emit step, and its path on the API server.

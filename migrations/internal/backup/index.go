@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"sync"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -17,34 +18,72 @@ func KeyOf(object *jsontree.Node) Key {
 	return Key(sum[:len(Key{})])
 }
 
-// Index finds the entries of one CRD's objects. It holds two numbers for each
-// object and a few parts, and is safe for concurrent use.
+// History is what a backup has of one object.
+type History struct {
+	// Entries go from the one that a rollback restores to the latest.
+	Entries []*Entry
+	// Verified is true once the run has verified all objects of the kind.
+	Verified bool
+}
+
+// Latest returns the last entry, or nil.
+func (h History) Latest() *Entry {
+	if len(h.Entries) == 0 {
+		return nil
+	}
+	return h.Entries[len(h.Entries)-1]
+}
+
+// With returns the history after one more entry.
+func (h History) With(e *Entry) History {
+	if !e.Later {
+		h.Entries = nil
+	}
+	h.Entries = append(slices.Clip(h.Entries), e)
+	return h
+}
+
+// Index finds the entries of one CRD's objects. It holds a number for each entry
+// and a few parts, and is safe for concurrent use.
 type Index struct {
 	run *Run
 	crd string
 
-	mu       sync.Mutex
-	places   map[Key]place
+	mu sync.Mutex
+	// first holds the number of the part with an object's first entry, and later the rest,
+	// which few objects have.
+	first    map[Key]int32
+	later    map[Key][]int32
 	verified int // the last part of KindVerified
-	// Objects are listed in the order in which they were backed up, so a small cache does.
-	cache [4]cached
-	next  int
+	// Objects are listed in the order in which they were backed up, so a small cache
+	// does. The part that was used last comes first.
+	cache []cached
+
+	// writing is held for one batch, while the next one gathers.
+	writing   sync.Mutex
+	gathering *batch
 }
 
-// place holds the numbers of the parts with an object's original and latest entries.
-type place struct{ original, latest int32 }
+const cachedParts = 4
 
 type cached struct {
 	number  int
 	entries map[Key]*Entry
 }
 
-// NewIndex returns an empty Index.
-func NewIndex(run *Run, crd string) *Index {
-	return &Index{run: run, crd: crd, places: map[Key]place{}}
+type batch struct {
+	entries []Entry
+	once    sync.Once
+	number  int
+	err     error
 }
 
-// Note adds a part that was written before.
+// NewIndex returns an empty Index.
+func NewIndex(run *Run, crd string) *Index {
+	return &Index{run: run, crd: crd, first: map[Key]int32{}, later: map[Key][]int32{}}
+}
+
+// Note adds a part that has been written.
 func (x *Index) Note(part *Part) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -53,78 +92,109 @@ func (x *Index) Note(part *Part) {
 	}
 	for _, e := range part.Objects {
 		key := KeyOf(e.Before)
-		p := x.places[key]
-		if p.latest = int32(part.Number); !e.Later {
-			p.original = p.latest
+		if _, known := x.first[key]; known && e.Later {
+			x.later[key] = append(x.later[key], int32(part.Number))
+			continue
 		}
-		x.places[key] = p
+		x.first[key] = int32(part.Number)
+		delete(x.later, key)
 	}
 }
 
-// Add writes entries as one part.
-func (x *Index) Add(ctx context.Context, entries []Entry) error {
+// Add writes entries, and sets their Number. Those of callers who wait for an earlier
+// write go into one part, so that many conflicts do not make as many Secrets.
+func (x *Index) Add(ctx context.Context, entries ...*Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	number, err := x.run.Add(ctx, Part{Kind: KindObjects, CRD: x.crd, Objects: entries})
+	x.mu.Lock()
+	if x.gathering == nil {
+		x.gathering = &batch{}
+	}
+	b := x.gathering
+	for _, e := range entries {
+		b.entries = append(b.entries, *e)
+	}
+	x.mu.Unlock()
+	b.once.Do(func() { x.write(ctx, b) })
+	for _, e := range entries {
+		e.Number = b.number
+	}
+	return b.err
+}
+
+func (x *Index) write(ctx context.Context, b *batch) {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	x.mu.Lock()
+	x.gathering = nil
+	x.mu.Unlock()
+	b.number, b.err = x.run.Add(ctx, Part{Kind: KindObjects, CRD: x.crd, Objects: b.entries})
+	if b.err == nil {
+		x.Note(&Part{Number: b.number, Objects: b.entries})
+	}
+}
+
+// AddVerified notes in the backup that every change so far has been made.
+func (x *Index) AddVerified(ctx context.Context) error {
+	number, err := x.run.Add(ctx, Part{Kind: KindVerified, CRD: x.crd})
 	if err == nil {
-		x.Note(&Part{Number: number, Objects: entries})
+		x.Note(&Part{Kind: KindVerified, Number: number})
 	}
 	return err
+}
+
+// Verified is History.Verified for any object.
+func (x *Index) Verified() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.verified > 0
 }
 
 // Len returns the number of objects that have an entry.
 func (x *Index) Len() int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return len(x.places)
+	return len(x.first)
 }
 
-// Latest returns a copy of an object's last entry, or nil. x may be nil.
-func (x *Index) Latest(ctx context.Context, object *jsontree.Node) (*Entry, error) {
-	return x.find(ctx, object, func(p place) int32 { return p.latest })
-}
-
-// Original returns a copy of the entry that a rollback goes to, or nil.
-func (x *Index) Original(ctx context.Context, object *jsontree.Node) (*Entry, error) {
-	return x.find(ctx, object, func(p place) int32 { return p.original })
-}
-
-func (x *Index) find(ctx context.Context, object *jsontree.Node, choose func(place) int32) (*Entry, error) {
-	if x == nil {
-		return nil, nil
-	}
+// History returns copies of an object's entries.
+func (x *Index) History(ctx context.Context, object *jsontree.Node) (History, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	key := KeyOf(object)
-	number := int(choose(x.places[key]))
-	if number == 0 {
-		return nil, nil
+	key, history := KeyOf(object), History{Verified: x.verified > 0}
+	first, known := x.first[key]
+	if !known {
+		return history, nil
 	}
-	entries, err := x.load(ctx, number)
-	if err != nil {
-		return nil, err
+	for _, number := range append([]int32{first}, x.later[key]...) {
+		entries, err := x.load(ctx, int(number))
+		if err != nil {
+			return history, err
+		}
+		e := *entries[key]
+		e.Before, e.After, e.Stored = e.Before.Clone(), e.After.Clone(), e.Stored.Clone()
+		e.Number, e.Made = int(number), int(number) < x.verified
+		history.Entries = append(history.Entries, &e)
 	}
-	e := *entries[key]
-	e.Before, e.After, e.Stored = e.Before.Clone(), e.After.Clone(), e.Stored.Clone()
-	e.Made = number < x.verified
-	return &e, nil
+	return history, nil
 }
 
 func (x *Index) load(ctx context.Context, number int) (map[Key]*Entry, error) {
-	for _, c := range x.cache {
-		if c.number == number {
-			return c.entries, nil
+	found := cached{number: number}
+	if i := slices.IndexFunc(x.cache, func(c cached) bool { return c.number == number }); i >= 0 {
+		found = x.cache[i]
+		x.cache = slices.Delete(x.cache, i, i+1)
+	} else {
+		part, err := x.run.Read(ctx, number)
+		if err != nil {
+			return nil, err
+		}
+		found.entries = make(map[Key]*Entry, len(part.Objects))
+		for i, e := range part.Objects {
+			found.entries[KeyOf(e.Before)] = &part.Objects[i]
 		}
 	}
-	part, err := x.run.Read(ctx, number)
-	if err != nil {
-		return nil, err
-	}
-	entries := make(map[Key]*Entry, len(part.Objects))
-	for i, e := range part.Objects {
-		entries[KeyOf(e.Before)] = &part.Objects[i]
-	}
-	x.cache[x.next], x.next = cached{number, entries}, (x.next+1)%len(x.cache)
-	return entries, nil
+	x.cache = slices.Insert(x.cache[:min(len(x.cache), cachedParts-1)], 0, found)
+	return found.entries, nil
 }

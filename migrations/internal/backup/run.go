@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Store holds the parts of runs. A part is there whole or not at all.
@@ -31,6 +33,7 @@ type Run struct {
 	ID string
 
 	store Store
+	guard func(context.Context) error
 	mu    sync.Mutex
 	names []string
 }
@@ -54,6 +57,16 @@ func Runs(ctx context.Context, store Store) ([]*Run, error) {
 	return runs, nil
 }
 
+// Guard makes the run ask before it writes or deletes, and give that up if guard fails.
+func (r *Run) Guard(guard func(context.Context) error) { r.guard = guard }
+
+func (r *Run) mayWrite(ctx context.Context) error {
+	if r.guard == nil {
+		return nil
+	}
+	return r.guard(ctx)
+}
+
 func (r *Run) String() string { return fmt.Sprintf("%s (run %s)", r.store, r.ID) }
 
 func suffix(kind Kind, crd string) string {
@@ -74,10 +87,13 @@ func (r *Run) Add(ctx context.Context, part Part) (int, error) {
 	part.Format, part.Run, part.Number = format, r.ID, len(r.names)+1
 	name := fmt.Sprintf("%07d%s", part.Number, suffix(part.Kind, part.CRD))
 	data, err := encode(part)
-	if err == nil {
-		err = r.store.put(ctx, r.ID, name, data)
-	}
 	if err != nil {
+		return 0, err
+	}
+	if err := r.mayWrite(ctx); err != nil {
+		return 0, err
+	}
+	if err := r.store.put(ctx, r.ID, name, data); err != nil {
 		return 0, fmt.Errorf("the backup cannot be written to %s: %w", r.store, err)
 	}
 	r.names = append(r.names, name)
@@ -90,6 +106,32 @@ func (r *Run) Has(kind Kind, crd string) bool {
 	defer r.mu.Unlock()
 	ending := suffix(kind, crd)
 	return slices.ContainsFunc(r.names, func(name string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// IsEmpty reports whether nothing has been written yet.
+func (r *Run) IsEmpty() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.names) == 0
+}
+
+// IsOpen reports whether the run has neither finished nor been rolled back.
+func (r *Run) IsOpen() bool { return !r.Has(KindEnd, "") && !r.Has(KindUndone, "") }
+
+// UID returns that of a CRD as the run found it, or "" if the run created it or has no
+// record of it. It tells one cluster's runs from another's in a directory that they share.
+func (r *Run) UID(ctx context.Context, crd string) (types.UID, error) {
+	r.mu.Lock()
+	i := slices.IndexFunc(r.names, func(name string) bool { return strings.HasSuffix(name, suffix(KindCRD, crd)) })
+	r.mu.Unlock()
+	if i < 0 {
+		return "", nil
+	}
+	part, err := r.Read(ctx, i+1)
+	if err != nil || part.Record == nil || part.Record.Old == nil {
+		return "", err
+	}
+	return part.Record.Old.UID, nil
 }
 
 // Read returns one part.
@@ -127,34 +169,9 @@ func (r *Run) Each(ctx context.Context, visit func(*Part)) error {
 }
 
 // Discard deletes the run.
-func (r *Run) Discard(ctx context.Context) error { return r.store.remove(ctx, r.ID) }
-
-// kept is how many runs stay for each CRD.
-const kept = 3
-
-// Prune deletes the runs that are not among the last few of any CRD.
-func Prune(ctx context.Context, store Store) error {
-	runs, err := Runs(ctx, store)
-	if err != nil {
+func (r *Run) Discard(ctx context.Context) error {
+	if err := r.mayWrite(ctx); err != nil {
 		return err
 	}
-	newer := map[string]int{}
-	for _, run := range runs {
-		crds, wanted := map[string]bool{}, false
-		for _, name := range run.names {
-			if _, crd, ok := strings.Cut(name, "-"+string(KindCRD)+"-"); ok {
-				crds[crd], wanted = true, wanted || newer[crd] < kept
-			}
-		}
-		if !wanted {
-			if err := run.Discard(ctx); err != nil {
-				return err
-			}
-		} else if run.Has(KindEnd, "") && !run.Has(KindUndone, "") { // failed attempts push nothing out
-			for crd := range crds {
-				newer[crd]++
-			}
-		}
-	}
-	return nil
+	return r.store.remove(ctx, r.ID)
 }

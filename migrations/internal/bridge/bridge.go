@@ -1,10 +1,9 @@
-// Package bridge makes the CRDs that stand while objects are rewritten.
+// Package bridge makes the CRDs that stand while objects are rewritten, and compares CRDs.
 package bridge
 
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -20,6 +19,7 @@ const StoredAsField = "crdshiftStoredAs"
 
 type (
 	definition = apiextensionsv1.CustomResourceDefinition
+	crdSpec    = apiextensionsv1.CustomResourceDefinitionSpec
 	version    = apiextensionsv1.CustomResourceDefinitionVersion
 )
 
@@ -35,20 +35,25 @@ type Bridge struct {
 }
 
 // Served returns a spec that serves what From does, and has To's storage version too.
-// If loose, every shape is valid under it; else it has To's schemas where it can.
-func (b Bridge) Served(storage string, conversion *apiextensionsv1.CustomResourceConversion, loose bool) apiextensionsv1.CustomResourceDefinitionSpec {
+// If permissive, every shape is valid under it; else it has To's schemas where it can.
+func (b Bridge) Served(storage string, conversion *apiextensionsv1.CustomResourceConversion, permissive bool) apiextensionsv1.CustomResourceDefinitionSpec {
 	spec := b.spec(storage, conversion)
 	for i := range spec.Versions {
 		v := &spec.Versions[i]
 		live, next := crd.Version(b.From, v.Name), crd.Version(b.To, v.Name)
+		// Without the webhook that To has for it, a version would show another's shape.
+		if HasWebhook(b.To.Spec) && !HasWebhook(spec) && !Serves(b.From, v.Name) {
+			v.Served = false
+		}
 		// The migrator reads and writes at the two storage versions.
 		v.Served = v.Served || v.Name == crd.StorageVersion(b.To) || v.Name == crd.StorageVersion(b.From)
 		switch {
-		case !loose && next != nil:
+		case !permissive && next != nil:
 			v.Schema = next.Schema
-		case !loose && live != nil:
+		case !permissive && live != nil:
 			v.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: withoutProse(schemaOf(live))}
 		default:
+			b.suspend(v)
 			o := outline{keepDefault: b.staying(v.Name), ownership: true, written: b.Written, typed: selectable(v)}
 			v.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: o.root(schemaOf(v), schemaOf(next))}
 		}
@@ -149,7 +154,7 @@ func schemaOf(v *version) *props {
 func selectable(v *version) []objpath.Path {
 	var paths []objpath.Path
 	for _, field := range v.SelectableFields {
-		paths = append(paths, objpath.Of(strings.Split(strings.TrimPrefix(field.JSONPath, "."), ".")...))
+		paths = append(paths, parseJSONPath(field.JSONPath))
 	}
 	return paths
 }

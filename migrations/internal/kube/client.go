@@ -7,13 +7,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -43,6 +43,7 @@ type Client struct {
 	base     *url.URL
 	limiter  flowcontrol.RateLimiter
 	throttle *throttle
+	guard    func(context.Context) error
 }
 
 // New returns a client that has at most concurrency paced requests in flight, and
@@ -65,6 +66,14 @@ func New(config *rest.Config, concurrency int, qps float64) (*Client, error) {
 		c.limiter = flowcontrol.NewTokenBucketRateLimiter(float32(qps), 1)
 	}
 	return c, nil
+}
+
+// Guarded returns a client that asks guard before each write, and gives that up if
+// guard fails. The two share their connections and their pace.
+func (c *Client) Guarded(guard func(context.Context) error) *Client {
+	guarded := *c
+	guarded.guard = guard
+	return &guarded
 }
 
 // Request is one call to the API server.
@@ -113,17 +122,6 @@ func (c *Client) Get(ctx context.Context, path string, reply any) error {
 	return c.Call(ctx, Request{Method: http.MethodGet, Path: path}, nil, reply)
 }
 
-// Reach makes one quick attempt at a request, to tell whether there is a cluster.
-func (c *Client) Reach(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	_, err := c.once(ctx, Request{Method: http.MethodGet, Path: "/apis/apiextensions.k8s.io/v1"})
-	if err != nil && (!answered(err) || apierrors.IsUnauthorized(err)) {
-		return fmt.Errorf("cannot reach the cluster: %w", err)
-	}
-	return nil
-}
-
 func (c *Client) once(ctx context.Context, r Request) (_ []byte, err error) {
 	if r.Paced {
 		if c.limiter != nil {
@@ -134,6 +132,11 @@ func (c *Client) once(ctx context.Context, r Request) (_ []byte, err error) {
 		}
 		done := c.throttle.enter()
 		defer func() { done(overloaded(err)) }()
+	}
+	if c.guard != nil && r.Method != http.MethodGet && !r.DryRun {
+		if err := c.guard(ctx); err != nil {
+			return nil, withheld{err}
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -205,4 +208,9 @@ func Path(resource schema.GroupVersionResource, namespace, name string) string {
 		path += "/" + url.PathEscape(name)
 	}
 	return path
+}
+
+// CRDPath returns the path of a CRD.
+func CRDPath(name string) string {
+	return Path(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions"), "", name)
 }

@@ -16,7 +16,9 @@ const (
 	patientTries = 18
 	// briefTries, over three seconds, are for a 500, which is often for good: a
 	// dead webhook gives one.
-	briefTries  = 6
+	briefTries = 6
+	// loginTries are for a 401, which makes a credential plugin fetch new credentials.
+	loginTries  = 3
 	longestWait = time.Minute
 )
 
@@ -24,10 +26,30 @@ const (
 // serve in all its tries. Other requests would fare no better.
 var ErrUnavailable = errors.New("the API server is not available")
 
+// withheld is the error of a guard, for a write that was not sent.
+type withheld struct{ error }
+
+func (w withheld) Unwrap() error { return w.error }
+
+// repeated is the last error of a request that was sent more than once.
+type repeated struct{ error }
+
+func (r repeated) Unwrap() error { return r.error }
+
+// NeverLanded reports whether a write that failed is certain to have had no effect. After
+// a lost reply it is not: the next try meets a conflict with the first.
+func NeverLanded(err error) bool {
+	_, wasRepeated := errors.AsType[repeated](err)
+	return !wasRepeated && code(err) >= http.StatusBadRequest && code(err) < http.StatusInternalServerError
+}
+
 func retry(ctx context.Context, served bool, try func() error) error {
-	delay, internalErrors := 100*time.Millisecond, 0
+	delay, internalErrors, logins := 100*time.Millisecond, 0, 0
 	for tries := 1; ; tries++ {
 		err := try()
+		if err != nil && tries > 1 {
+			err = repeated{err}
+		}
 		switch {
 		case err == nil:
 			return nil
@@ -35,6 +57,10 @@ func retry(ctx context.Context, served bool, try func() error) error {
 			return context.Cause(ctx)
 		case code(err) == http.StatusInternalServerError, served && apierrors.IsNotFound(err) && missingName(err) == "":
 			if internalErrors++; internalErrors == briefTries {
+				return err
+			}
+		case apierrors.IsUnauthorized(err):
+			if logins++; logins == loginTries {
 				return err
 			}
 		case !overloaded(err):
@@ -74,7 +100,8 @@ func answered(err error) bool { return code(err) != 0 }
 func overloaded(err error) bool {
 	switch code(err) {
 	case 0:
-		return err != nil
+		_, wasWithheld := errors.AsType[withheld](err)
+		return err != nil && !wasWithheld
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
 	}

@@ -9,6 +9,10 @@ import (
 // that counts as a sign of a busy server.
 const queueTarget = 250 * time.Millisecond
 
+// floorLife is how long the time of a lone request stands for the quickest. After it
+// the throttle finds out anew, at the price of a few slow rounds.
+const floorLife = time.Minute
+
 // throttle holds the requests in flight to a window, as TCP does: it halves when
 // the server refuses or slows down, and grows again while it keeps up.
 type throttle struct {
@@ -19,6 +23,10 @@ type throttle struct {
 	inFlight int
 	quickest time.Duration
 	lastCut  time.Time
+	// floor is what a slow request took that had no other of ours to wait for. A webhook
+	// or the network makes it so, and a smaller window would not help.
+	floor      time.Duration
+	floorUntil time.Time
 }
 
 func newThrottle(limit int) *throttle {
@@ -46,11 +54,27 @@ func (t *throttle) leave(start, end time.Time, overloaded bool) {
 	if t.inFlight--; !overloaded {
 		t.quickest = min(t.quickest, took)
 	}
+	if end.After(t.floorUntil) {
+		t.floor = 0
+	}
+	baseline := max(t.quickest, t.floor)
 	switch {
-	case !overloaded && took <= t.quickest+max(queueTarget, t.quickest):
-		t.window = min(t.limit, t.window+1/t.window)
-	case start.After(t.lastCut): // those sent before the last cut bring no news
+	case !overloaded && took <= baseline+max(queueTarget, baseline):
+		t.grow()
+	case !start.After(t.lastCut): // those sent before the last cut bring no news
+	case !overloaded && t.window < 2:
+		t.floor, t.floorUntil = took, end.Add(floorLife)
+	default:
 		t.window, t.lastCut = max(1, t.window/2), end
 	}
 	t.free.Broadcast()
+}
+
+// grow adds one place a round, or doubles the window if it has just found its floor.
+func (t *throttle) grow() {
+	step := 1 / t.window
+	if t.floor > 0 && t.lastCut.Before(t.floorUntil.Add(-floorLife)) {
+		step = 1
+	}
+	t.window = min(t.limit, t.window+step)
 }

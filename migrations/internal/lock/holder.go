@@ -32,7 +32,12 @@ func newHolder() holder {
 
 func (h holder) leave() { active.Delete(h.ID) }
 
-func (h holder) String() string { return fmt.Sprintf("process %d on %s", h.PID, h.Host) }
+func (h holder) String() string {
+	if h.ID == "" {
+		return "which has left no name"
+	}
+	return fmt.Sprintf("process %d on %s", h.PID, h.Host)
+}
 
 func processTable() string {
 	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")

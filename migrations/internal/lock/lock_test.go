@@ -28,7 +28,7 @@ func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
 	client, err := kube.New(cluster.Config, 1, 0)
 	must(err)
 	newLock := func(expire time.Duration) *Lock {
-		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: 50 * time.Millisecond, GiveUp: time.Minute, Expire: expire}}
+		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: 50 * time.Millisecond, Valid: time.Minute, Expire: expire}}
 	}
 	lost := func(err error) { t.Error(err) }
 
@@ -47,7 +47,7 @@ func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
 	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{
 		marks.LockAnnotation: `{"format":1,"id":"x","host":"other","pid":1,"namespace":"` + first.claim.Namespace + `"}`,
 	}}}
-	must(client.Call(t.Context(), kube.Request{Method: http.MethodPatch, Path: CRDPath(first.CRD), ContentType: kube.MergePatch}, patch, nil))
+	must(client.Call(t.Context(), kube.Request{Method: http.MethodPatch, Path: kube.CRDPath(first.CRD), ContentType: kube.MergePatch}, patch, nil))
 	next := newLock(300 * time.Millisecond)
 	must(next.Await(t.Context()))
 	must(next.Take(t.Context(), lost))

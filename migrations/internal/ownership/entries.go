@@ -112,8 +112,11 @@ func (entries Entries) owned(chosen func(Entry) bool) *fieldpath.Set {
 	return all
 }
 
-func isMigrator(e Entry) bool { return e.Manager == marks.FieldManager }
-func isOther(e Entry) bool    { return !isMigrator(e) }
+func isMigrator(e Entry) bool {
+	return e.Manager == marks.FieldManager || e.Manager == marks.PendingManager
+}
+
+func isOther(e Entry) bool { return !isMigrator(e) }
 
 // HandBack returns current without the migrator, whose fields go to those who had
 // them in earlier. It is for writes that move nothing.
@@ -152,10 +155,23 @@ func (entries Entries) APIVersions() (all []string) {
 // must not be left with no manager: its first apply would then make up one that owns
 // everything, and conflict with it.
 func (entries Entries) WithAnnotation(manager, apiVersion, annotation string) Entries {
-	e := Entry{ManagedFieldsEntry: metav1.ManagedFieldsEntry{
-		Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion, FieldsType: "FieldsV1",
-	}}
-	return entries.with(e, fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", annotation)))
+	e := newEntry(manager, metav1.ManagedFieldsOperationUpdate, apiVersion)
+	e.set.Insert(fieldpath.MakePathOrDie("metadata", "annotations", annotation))
+	return entries.with(e, e.set)
+}
+
+func newEntry(manager string, operation metav1.ManagedFieldsOperationType, apiVersion string) Entry {
+	return Entry{metav1.ManagedFieldsEntry{Manager: manager, Operation: operation, APIVersion: apiVersion, FieldsType: "FieldsV1"}, fieldpath.NewSet()}
+}
+
+// OfOthers returns the entries of all but the migrator.
+func (entries Entries) OfOthers() Entries {
+	return slices.DeleteFunc(slices.Clone(entries), isMigrator)
+}
+
+// At returns the entries whose paths are those of one apiVersion.
+func (entries Entries) At(apiVersion string) Entries {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.APIVersion != apiVersion })
 }
 
 // Without returns the entries of all other managers.

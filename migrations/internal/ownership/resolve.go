@@ -1,6 +1,8 @@
 package ownership
 
 import (
+	"time"
+
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -108,4 +110,15 @@ func (entries Entries) ManagersOf(object *jsontree.Node, at objpath.Path) []stri
 		}
 	}
 	return names
+}
+
+// LastWriter returns the manager whose entry has the latest time, or "".
+func (entries Entries) LastWriter() (manager string) {
+	var latest time.Time
+	for _, e := range entries {
+		if e.Time != nil && !e.Time.Time.Before(latest) {
+			manager, latest = e.Manager, e.Time.Time
+		}
+	}
+	return manager
 }

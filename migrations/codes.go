@@ -1,0 +1,89 @@
+package migrations
+
+import "github.com/crdshift/crdshift/migrations/internal/problem"
+
+// The values of Problem.Code among the problems. A later release may add to them.
+const (
+	// CodeInvalidObject says that the result would be invalid under the new CRD.
+	CodeInvalidObject = problem.InvalidObject
+	// CodeUnaccountedField says that the result would lose a field that no step names.
+	CodeUnaccountedField = problem.UnaccountedField
+	// CodeTooLarge says that the result would not fit in etcd.
+	CodeTooLarge = problem.TooLarge
+	// CodeStepFailed says that a step cannot apply.
+	CodeStepFailed = problem.StepFailed
+	// CodeRequirementFailed says that a require step does not hold.
+	CodeRequirementFailed = problem.RequirementFailed
+	// CodeNotIdempotent says that a second run would change the result.
+	CodeNotIdempotent = problem.NotIdempotent
+	// CodeEmitFailed says that an emitted object is refused.
+	CodeEmitFailed = problem.EmitFailed
+	// CodeForbidden says that the user lacks a permission.
+	CodeForbidden = problem.Forbidden
+	// CodeCRDRejected says that the API server does not take the new CRD or the bridge.
+	CodeCRDRejected = problem.CRDRejected
+	// CodeBackupFailed says that the backup cannot be written. In a rollback it is a warning.
+	CodeBackupFailed = problem.BackupFailed
+	// CodeStopRefused says that an operator cannot be stopped.
+	CodeStopRefused = problem.StopRefused
+	// CodeOwnersUnchecked says that owner references cannot be looked for.
+	CodeOwnersUnchecked = problem.OwnersUnchecked
+	// CodeConversionFailing says that the conversion webhook does not answer. After the finish it is a warning.
+	CodeConversionFailing = problem.ConversionFailing
+	// CodeWebhookUnreachable says that an admission webhook does not answer.
+	CodeWebhookUnreachable = problem.WebhookUnreachable
+	// CodeWriteFailed says that the API server refuses an object's write.
+	CodeWriteFailed = problem.WriteFailed
+	// CodeNamespaceGone says that an object has outlived its namespace.
+	CodeNamespaceGone = problem.NamespaceGone
+	// CodeOwnershipLost says that an object's field owners could not be kept.
+	CodeOwnershipLost = problem.OwnershipLost
+	// CodeWriteAltered says that admission has stripped a field from a write.
+	CodeWriteAltered = problem.WriteAltered
+	// CodeOldWriter says that someone keeps writing the shape that the run is leaving.
+	CodeOldWriter = problem.OldWriter
+	// CodeInDoubt says that an object may have lost a value, and that a person has to look at it.
+	CodeInDoubt = problem.InDoubt
+	// CodeEditedSince says that a rollback would lose an edit.
+	CodeEditedSince = problem.EditedSince
+	// CodeCreatedSince says that a rollback has no old shape for a new object.
+	CodeCreatedSince = problem.CreatedSince
+	// CodeRollbackFailed says that Options.RollbackOnFailure has not undone the run.
+	CodeRollbackFailed = problem.RollbackFailed
+	// CodeRunFailed is anything else that ends a run.
+	CodeRunFailed = problem.RunFailed
+)
+
+// The values of Problem.Code among the warnings.
+const (
+	// CodeUnchecked says that something could not be judged yet.
+	CodeUnchecked = problem.Unchecked
+	// CodeDataDestroyed says that a field seems to have been pruned before the run.
+	CodeDataDestroyed = problem.DataDestroyed
+	// CodeRestored says that the backup supplies a spec that another CRD has pruned.
+	CodeRestored = problem.Restored
+	// CodeHalfWritten says that an object is between two writes, which the next run completes.
+	CodeHalfWritten = problem.HalfWritten
+	// CodeStatusReset says that a rollback gives a field of a status the backup's value.
+	CodeStatusReset = problem.StatusReset
+	// CodeStaleVersion says that owner references may name a version that is going.
+	CodeStaleVersion = problem.StaleVersion
+	// CodeUnusedMigration says that a Migration concerns no object of the run.
+	CodeUnusedMigration = problem.UnusedMigration
+	// CodeSuspended says that the bridge does without a scale subresource or a field selector.
+	CodeSuspended = problem.Suspended
+	// CodeSubresourceRemoved says that the new CRD lacks a subresource of the old one.
+	CodeSubresourceRemoved = problem.SubresourceRemoved
+	// CodeNotStopped says that an operator to stop does not exist.
+	CodeNotStopped = problem.NotStopped
+	// CodeEmitKept says that an emitted object is someone else's, or edited, and stays as it is.
+	CodeEmitKept = problem.EmitKept
+	// CodeEmitSkipped says that an emitted object's namespace is being deleted.
+	CodeEmitSkipped = problem.EmitSkipped
+	// CodeLastAppliedKept says that the annotation of kubectl apply could not be converted.
+	CodeLastAppliedKept = problem.LastAppliedKept
+	// CodeLockLeft says that a lock could not be freed, and will expire.
+	CodeLockLeft = problem.LockLeft
+	// CodeBackupLeft says that old backups could not be deleted.
+	CodeBackupLeft = problem.BackupLeft
+)

@@ -1,0 +1,35 @@
+package bridge
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+)
+
+// IsPrivate reports whether a CRD is a private bridge.
+func IsPrivate(c *definition) bool { return crd.Version(c, marks.PrivateVersion) != nil }
+
+// Serves reports whether a CRD serves a version.
+func Serves(c *definition, version string) bool {
+	v := crd.Version(c, version)
+	return v != nil && v.Served
+}
+
+// ReadableVersion returns the storage version if it is served, else any served one, or "".
+func ReadableVersion(c *definition) string {
+	names := append([]string{crd.StorageVersion(c)}, crd.VersionNames(c)...)
+	if i := slices.IndexFunc(names, func(name string) bool { return Serves(c, name) }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+// SameSchemas reports whether two CRDs have the same versions and schemas, and store the same one.
+func SameSchemas(a, b *definition) bool {
+	differs := func(name string) bool {
+		return crd.Version(b, name) == nil || !SameSchema(crd.Version(a, name), crd.Version(b, name))
+	}
+	return crd.StorageVersion(a) == crd.StorageVersion(b) && len(a.Spec.Versions) == len(b.Spec.Versions) &&
+		!slices.ContainsFunc(crd.VersionNames(a), differs)
+}

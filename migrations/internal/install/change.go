@@ -1,0 +1,150 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+)
+
+const (
+	// teardown is how long the API server goes on serving an earlier schema, at least.
+	teardown = time.Second
+	// longestTeardown is twice its limit on a request, after which it stops waiting for one.
+	longestTeardown = 130 * time.Second
+)
+
+// Install writes a spec, unless it stands, and waits until it is in force.
+func (c *CRD) Install(ctx context.Context, state State, spec crdSpec) error {
+	if c.Has(spec) {
+		c.state = state
+		return nil
+	}
+	var watch *kube.Watch
+	if version := bridge.ReadableVersion(c.live); version != "" && c.state != Unreadable {
+		e := c.Endpoint(version)
+		if now, err := e.Now(ctx); err == nil {
+			watch, _ = e.Watch(ctx, now, func(*jsontree.Node) {}) // without it, the wait goes by the clock
+		}
+	}
+	defer watch.Stop()
+	_, err := c.InstallWatched(ctx, state, spec, func(*metav1.ObjectMeta) {}, watch)
+	return err
+}
+
+// InstallWatched writes a spec and whatever edit does to the metadata, and waits until no
+// request can be served under the CRD as it was. The server shows that by closing a watch
+// from before, which may be nil. sawAll is true if that has seen every write until then.
+func (c *CRD) InstallWatched(ctx context.Context, state State, spec crdSpec, edit func(*metav1.ObjectMeta), watch *kube.Watch) (sawAll bool, _ error) {
+	sent, generation := time.Now(), c.live.Generation
+	reply, err := c.put(ctx, spec, edit, false)
+	if err != nil {
+		return false, err
+	}
+	c.live, c.state = reply, state
+	if reply.Generation == generation {
+		return true, nil
+	}
+	wait := 2*teardown + c.settle
+	if watch != nil {
+		if err := c.awaitClose(ctx, watch); err != nil {
+			return false, err
+		}
+		sawAll = watch.Err == nil && watch.Ended.Sub(sent) >= teardown
+	}
+	if sawAll {
+		wait = c.settle
+	}
+	if err := kube.Sleep(ctx, wait); err != nil {
+		return false, err
+	}
+	return sawAll, c.Unchanged(ctx)
+}
+
+// awaitClose keeps an eye on the CRD: if someone puts it back at once, the server may
+// never take up the change, and so never close the watch.
+func (c *CRD) awaitClose(ctx context.Context, watch *kube.Watch) error {
+	giveUp := time.After(longestTeardown)
+	for {
+		select {
+		case <-watch.Done:
+			return nil
+		case <-giveUp:
+			return c.Wrap(errors.New("the API server has not taken up the change"))
+		case <-time.After(2 * teardown):
+			if err := c.Unchanged(ctx); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// AwaitEarlierChange waits by the clock for a change that a killed run may have made just now.
+func (c *CRD) AwaitEarlierChange(ctx context.Context) error {
+	return kube.Sleep(ctx, teardown+c.settle)
+}
+
+// Try sends a spec as a dry run, and returns what the API server makes of it.
+func (c *CRD) Try(ctx context.Context, spec crdSpec) (*definition, error) {
+	return c.put(ctx, spec, func(*metav1.ObjectMeta) {}, true)
+}
+
+func (c *CRD) put(ctx context.Context, spec crdSpec, edit func(*metav1.ObjectMeta), dryRun bool) (*definition, error) {
+	reply := new(definition)
+	return reply, c.Wrap(kube.OnConflict(ctx, func() error {
+		next, err := c.fetch(ctx, &spec)
+		if err != nil {
+			return err
+		}
+		wanted := bridge.WithCA(spec, next.Spec)
+		if !dryRun && c.mark != nil {
+			// By this the next run tells whether others have changed the CRD since.
+			mark := *c.mark
+			mark.Generation = next.Generation
+			if !bridge.SameSpec(wanted, next.Spec) {
+				mark.Generation++
+			}
+			metav1.SetMetaDataAnnotation(&next.ObjectMeta, marks.RunAnnotation, *encodeMark(&mark))
+		}
+		next.Spec = wanted
+		edit(&next.ObjectMeta)
+		return c.client.Call(ctx, kube.Request{Method: http.MethodPut, Path: c.path(), DryRun: dryRun}, next, reply)
+	}))
+}
+
+// SetStoredVersions writes status.storedVersions.
+func (c *CRD) SetStoredVersions(ctx context.Context, versions []string) error {
+	if slices.Equal(c.live.Status.StoredVersions, versions) {
+		return nil
+	}
+	return c.Wrap(kube.OnConflict(ctx, func() error {
+		next, err := c.fetch(ctx, nil)
+		if err != nil {
+			return err
+		}
+		next.Status.StoredVersions = versions
+		reply := new(definition)
+		if err = c.client.Call(ctx, kube.Request{Method: http.MethodPut, Path: c.path() + "/status"}, next, reply); err == nil {
+			c.live = reply
+		}
+		return err
+	}))
+}
+
+// PutBack returns the CRD to what Load found, for a run that has written no object.
+func (c *CRD) PutBack(ctx context.Context) error {
+	if c.found == nil {
+		return c.DeleteIfEmpty(ctx)
+	}
+	return c.Install(ctx, Original, c.found.Spec)
+}

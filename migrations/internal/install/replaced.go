@@ -1,0 +1,105 @@
+package install
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/lock"
+)
+
+// ReplacedError says that someone else has changed a CRD during the run.
+type ReplacedError struct{ CRD, Manager string }
+
+func (e *ReplacedError) Error() string {
+	return fmt.Sprintf("CRD %s: someone else changed it during the run (field manager %s): pause whatever syncs it, such as Argo CD or Flux, and run again",
+		e.CRD, cmp.Or(e.Manager, "unknown"))
+}
+
+// specWriter returns the last manager but the migrator to have written the spec.
+func specWriter(c *definition) (manager string) {
+	var latest time.Time
+	for _, e := range c.ManagedFields {
+		ownsSpec := e.FieldsV1 != nil && bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(`"f:spec"`))
+		if ownsSpec && e.Manager != marks.FieldManager && e.Time != nil && !e.Time.Time.Before(latest) {
+			manager, latest = e.Manager, e.Time.Time
+		}
+	}
+	return manager
+}
+
+// fetch returns the CRD if it is still as last seen, or as a write of sent whose reply was
+// lost has left it. An injected caBundle is no change.
+func (c *CRD) fetch(ctx context.Context, sent *crdSpec) (*definition, error) {
+	fresh := new(definition)
+	if err := c.client.Get(ctx, c.path(), fresh); err != nil {
+		return nil, err
+	}
+	lost := c.lock.Observe(fresh.Annotations)
+	if fresh.UID != c.live.UID || !c.explains(fresh, sent) {
+		return nil, &ReplacedError{c.Name, specWriter(fresh)}
+	}
+	return fresh, lost
+}
+
+// explains counts the changes too: a CRD that someone has replaced and put back has pruned all the same.
+func (c *CRD) explains(fresh *definition, sent *crdSpec) bool {
+	changes := fresh.Generation - c.live.Generation
+	injected := !bytes.Equal(bridge.CABundle(fresh.Spec), bridge.CABundle(c.live.Spec))
+	if changes == 0 || injected && bridge.SameButCA(fresh.Spec, c.live.Spec) {
+		return true
+	}
+	return sent != nil && (changes == 1 || injected) && bridge.SameButCA(fresh.Spec, *sent)
+}
+
+// Unchanged is a cheap check that the CRD is as last seen. Under another, a read may have
+// hidden data that writing it back would destroy.
+func (c *CRD) Unchanged(ctx context.Context) error {
+	_, err := c.metadata(ctx)
+	return c.Wrap(err)
+}
+
+// metadata fails if the CRD has been replaced.
+func (c *CRD) metadata(ctx context.Context) (*metav1.ObjectMeta, error) {
+	var object metav1.PartialObjectMetadata
+	if err := c.client.Call(ctx, kube.Request{Method: http.MethodGet, Path: c.path(), Accept: kube.MetadataOnly}, nil, &object); err != nil {
+		return nil, err
+	}
+	if object.UID == c.live.UID && object.Generation == c.live.Generation {
+		return &object.ObjectMeta, c.lock.Observe(object.Annotations)
+	}
+	fresh, err := c.fetch(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &fresh.ObjectMeta, nil
+}
+
+// Lock takes the lock, and checks that no other run has been at work since Load.
+func (c *CRD) Lock(ctx context.Context, onLoss func(error)) error {
+	if c.live == nil || c.lock.Held() {
+		return nil
+	}
+	if err := c.lock.Take(ctx, onLoss); err != nil {
+		return c.Wrap(err)
+	}
+	fresh := new(definition)
+	if err := c.client.Get(ctx, c.path(), fresh); err != nil {
+		return c.Wrap(err)
+	}
+	if fresh.Annotations[marks.RunAnnotation] != c.live.Annotations[marks.RunAnnotation] {
+		return &lock.HeldError{CRD: c.Name, Holder: "it came and went during the check"}
+	}
+	if fresh.UID != c.live.UID || !c.explains(fresh, nil) {
+		return &ReplacedError{c.Name, specWriter(fresh)}
+	}
+	return nil
+}

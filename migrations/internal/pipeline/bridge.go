@@ -1,0 +1,109 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+// checkAgain installs the bridges that show more than the live CRD did, without a change of
+// the storage version, and checks the objects under them. Until then the CRDs can be put back.
+func (p *pipeline) checkAgain(ctx context.Context) error {
+	return kube.Together(p.active(), func(u *crdUpgrade) error { return u.checkUnderBridge(ctx) })
+}
+
+// bridge makes both shapes valid, and has new writes stored in the version of the first pass.
+func (p *pipeline) bridge(ctx context.Context) error {
+	return kube.Together(p.active(), func(u *crdUpgrade) error {
+		if !u.strategy.NeedsBridge {
+			return nil
+		}
+		return u.installBridge(ctx, u.strategy.StorageOrder[0])
+	})
+}
+
+// putBack takes the bridges out again, for a run that has written no object.
+func (p *pipeline) putBack(ctx context.Context) error {
+	if err := p.run.Exemption.Revoke(ctx); err != nil {
+		return err
+	}
+	return kube.Together(p.active(), func(u *crdUpgrade) error { return u.crd.PutBack(ctx) })
+}
+
+// putBackMarks is the last step of that.
+func (p *pipeline) putBackMarks(ctx context.Context) error {
+	return kube.Together(p.active(), func(u *crdUpgrade) error { return u.crd.PutBackMark(ctx) })
+}
+
+func bridgeState(s strategy.Strategy) install.State {
+	switch {
+	case s.Method == strategy.Private:
+		return install.Private
+	case s.PermissiveSchema:
+		return install.Bridge
+	}
+	return install.StrictBridge
+}
+
+func (u *crdUpgrade) installBridge(ctx context.Context, storage string) error {
+	u.progress(PhaseBridge, u.crd.Name, 0, 0)
+	if err := u.direction.record(ctx, u.strategy, u.run.Since); err != nil {
+		return err
+	}
+	return u.crd.Install(ctx, bridgeState(u.strategy), u.strategy.BridgeSpec(storage, u.crd.Live()))
+}
+
+// needBridge takes in that an object needs a write which only a bridge takes, and installs that.
+func (u *crdUpgrade) needBridge(ctx context.Context) error {
+	if err := u.observe(func(seen *strategy.Observations) { seen.ContentChanges = true }); err != nil {
+		return err
+	}
+	return u.installBridge(ctx, u.strategy.Version)
+}
+
+// injectionTime is how long a webhook that was only just named gets to inject its CA.
+const injectionTime = 30 * time.Second
+
+func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
+	if !u.strategy.CheckAgain {
+		return nil
+	}
+	for deadline := time.Now().Add(injectionTime); ; {
+		if err := u.installBridge(ctx, crd.StorageVersion(u.crd.Live())); err != nil {
+			return err
+		}
+		err := u.checkObjects(ctx, func(*problem.Fault) bool { return false })
+		if err == nil {
+			return u.crd.Unchanged(ctx)
+		}
+		u.crd.Recognise(install.Unreadable)
+		switch lost := kube.LostVersion(err); {
+		case lost != "" && !slices.Contains(u.seen.LostVersions, lost):
+			err = u.observe(func(seen *strategy.Observations) { seen.LostVersions = append(seen.LostVersions, lost) })
+			if err != nil {
+				return err
+			}
+		case !kube.IsConversionFailure(err):
+			return u.replacedOr(ctx, err)
+		case !u.strategy.AwaitsCA || time.Now().After(deadline):
+			u.notes.Fail(conversionFault(err, u.strategy))
+			return nil
+		}
+	}
+}
+
+// replacedOr returns the cause behind an error of a request, if that is a replaced CRD.
+func (u *crdUpgrade) replacedOr(ctx context.Context, err error) error {
+	if kube.Refused(err) {
+		if replaced := u.crd.Unchanged(ctx); replaced != nil {
+			return replaced
+		}
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// check plans the change of every object, as far as the live CRD shows them. It writes nothing.
+func (u *crdUpgrade) check(ctx context.Context, client *kube.Client) error {
+	s, live := u.strategy, u.crd.Live()
+	if s.Target != nil && s.AcceptsBothShapes() && u.crd.Has(s.BridgeSpec(crd.StorageVersion(live), live)) {
+		u.crd.Recognise(bridgeState(s)) // a killed run has left it
+	}
+	err := u.checkObjects(ctx, func(f *problem.Fault) bool { return !u.crd.AcceptsBothShapes() && s.MayBeHidden(f) })
+	if err == nil && u.strategy.NeedsWebhook {
+		err = objects.TryConversion(ctx, client, live, u.predictions.first)
+	}
+	lost := kube.LostVersion(err)
+	switch {
+	case lost != "":
+		return u.deferCheck(func(seen *strategy.Observations) { seen.LostVersions = []string{lost} })
+	case kube.IsConversionFailure(err) && u.direction.canDoWithoutWebhook(u.strategy):
+		return u.deferCheck(func(seen *strategy.Observations) { seen.WebhookDown = true })
+	case kube.IsConversionFailure(err):
+		u.notes.Fail(conversionFault(err, u.strategy))
+	case kube.Refused(err):
+		u.notes.Fail(problem.New(problem.RunFailed, "listing the objects: %v", err))
+	case err != nil:
+		return err
+	case len(s.CheckVersions(live, u.crd.AcceptsBothShapes())) == 0:
+		u.warnUnreadable()
+	}
+	return nil
+}
+
+// deferCheck leaves objects that cannot be listed to the check under the bridge.
+func (u *crdUpgrade) deferCheck(why func(*strategy.Observations)) error {
+	u.predictions = newPredictions()
+	u.crd.Recognise(install.Unreadable)
+	u.warnUnreadable()
+	return u.observe(why)
+}
+
+func (u *crdUpgrade) warnUnreadable() {
+	u.predictions.notes.Warn(problem.New(problem.Unchecked, "the objects cannot be read at %s under the live CRD", u.strategy.Version).
+		WithCure("migrate checks them under the bridge, and puts the live CRD back if they fail"))
+}
+
+func conversionFault(err error, s strategy.Strategy) *problem.Fault {
+	f := problem.New(problem.ConversionFailing, "the objects cannot be read: %v", err).
+		WithCure("bring the conversion webhook up first; crdshift doctor says what is wrong with it")
+	if slices.ContainsFunc(s.OtherVersions, func(version string) bool { return len(s.Route(version)) > 0 }) {
+		f.Cure += "; or convert here, with --without-webhook"
+	}
+	return f
+}
+
+// checkObjects makes new predictions, and decides anew if they tell more than was known.
+func (u *crdUpgrade) checkObjects(ctx context.Context, mayBeHidden func(*problem.Fault) bool) error {
+	var preview *summary
+	if u.predictions != nil {
+		preview = u.predictions.preview
+	}
+	u.predictions = newPredictions()
+	for _, version := range u.strategy.CheckVersions(u.crd.Live(), u.crd.AcceptsBothShapes()) {
+		u.predictions = newPredictions()
+		if err := u.checkAt(ctx, version, mayBeHidden); err != nil {
+			return err
+		}
+		if u.strategy.Method == strategy.Webhook && version != u.strategy.Version {
+			preview = &u.predictions.summary
+		}
+		if u.predictions.notes.Failed() {
+			break
+		}
+	}
+	p := u.predictions
+	p.preview = preview
+	isNews := p.contentChanges && !u.seen.ContentChanges || p.ownersElsewhere && !u.seen.OwnersElsewhere
+	if !isNews {
+		return nil
+	}
+	return u.observe(func(seen *strategy.Observations) {
+		seen.ContentChanges = seen.ContentChanges || p.contentChanges
+		seen.OwnersElsewhere = seen.OwnersElsewhere || p.ownersElsewhere
+	})
+}
+
+func (u *crdUpgrade) checkAt(ctx context.Context, version string, mayBeHidden func(*problem.Fault) bool) error {
+	e, p := u.crd.Endpoint(version), u.predictions
+	return e.List(ctx, func(page kube.Page) error {
+		if u.run.Since == "" {
+			u.run.Since = page.ResourceVersion
+		}
+		// Planning takes all cores, and counting keeps the order of the list.
+		planner := u.newPlanner(e, &p.notes)
+		plans, emitted := make([]*objectPlan, len(page.Items)), make([]int, len(page.Items))
+		var group errgroup.Group
+		group.SetLimit(u.concurrency)
+		for i, object := range page.Items {
+			group.Go(func() (err error) {
+				plans[i], emitted[i], err = u.checkObject(ctx, planner, object)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for i, plan := range plans {
+			p.add(plan, u.strategy, mayBeHidden)
+			p.counts.Emitted += emitted[i]
+		}
+		u.progress(PhaseCheck, u.crd.Name, p.counts.Total, 0)
+		return nil
+	})
+}
+
+// checkObject also tries the object's emits, and returns how many the run would create.
+func (u *crdUpgrade) checkObject(ctx context.Context, planner planner, object *jsontree.Node) (_ *objectPlan, emitted int, _ error) {
+	history, err := u.backup.History(ctx, object)
+	if err != nil {
+		return nil, 0, err
+	}
+	plan, err := planner.plan(ctx, object, nil, history, transform.Untried)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, e := range plan.emits {
+		creates, err := u.emitter.Try(ctx, e, planner.notes)
+		if err != nil {
+			return plan, 0, plan.fail(err)
+		}
+		if creates {
+			emitted++
+		}
+	}
+	return plan, emitted, nil
+}

@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/lock"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/run"
+)
+
+// Each of these returns an error only if the request is wrong or there is no cluster.
+// Whatever else goes wrong is in the report.
+
+// Plan is the check of an upgrade, and nothing more.
+func Plan(ctx context.Context, config *rest.Config, request Request) (*Report, error) {
+	schemas, err := request.schemas()
+	if err != nil {
+		return nil, err
+	}
+	r, err := run.Open(ctx, config, request.Settings)
+	if err != nil {
+		return nil, err
+	}
+	u := newUpgrade(r, request, schemas)
+	if err = u.load(ctx); err == nil {
+		err = u.check(ctx)
+	}
+	return u.planReport(err), nil
+}
+
+// Migrate upgrades the CRDs and their objects.
+func Migrate(ctx context.Context, config *rest.Config, request Request) (*Report, error) {
+	schemas, err := request.schemas()
+	if err != nil {
+		return nil, err
+	}
+	attempt := func() (*Report, error) { return migrate(ctx, config, request, schemas) }
+	report, err := untilUnlocked(ctx, request, attempt)
+	if err != nil || !request.RollbackOnFailure {
+		return report, err
+	}
+	// The same command has to finish the job also where it was killed during its own rollback.
+	unfinished, ok := errors.AsType[*rollingBackError](report.Err)
+	if !ok {
+		return report, nil
+	}
+	back, err := Rollback(ctx, config, unfinished.crd, request)
+	if err != nil {
+		return nil, err
+	}
+	if back.Err != nil {
+		report.addRollback(back)
+		return report, nil
+	}
+	return untilUnlocked(ctx, request, attempt)
+}
+
+func migrate(ctx context.Context, config *rest.Config, request Request, schemas *crd.Schemas) (*Report, error) {
+	r, err := run.Open(ctx, config, request.Settings)
+	if err != nil {
+		return nil, err
+	}
+	u := newUpgrade(r, request, schemas)
+	err = whileLocked(ctx, r, u.migrate)
+	report := u.report(err)
+	if err != nil && request.RollbackOnFailure {
+		// The locks stay held, so that no other run comes between.
+		report.addRollback(u.rollBack(context.WithoutCancel(ctx), err))
+	}
+	report.close(ctx, r)
+	return report, nil
+}
+
+// Rollback undoes the last run that changed a CRD.
+func Rollback(ctx context.Context, config *rest.Config, name string, request Request) (*Report, error) {
+	return untilUnlocked(ctx, request, func() (*Report, error) {
+		r, err := run.Open(ctx, config, request.Settings)
+		if err != nil {
+			return nil, err
+		}
+		b := newRollback(r, request)
+		report := b.report(whileLocked(ctx, r, func(ctx context.Context) error { return b.undoLast(ctx, name) }))
+		report.close(ctx, r)
+		return report, nil
+	})
+}
+
+func whileLocked(ctx context.Context, r *run.Run, do func(context.Context) error) error {
+	ctx, cancel := r.WhileLocked(ctx)
+	defer cancel()
+	return do(ctx)
+}
+
+// untilUnlocked starts over while another run has a lock, if the caller has asked for that.
+func untilUnlocked(ctx context.Context, request Request, attempt func() (*Report, error)) (*Report, error) {
+	report, err := attempt()
+	for err == nil && request.WaitForLock && isHeld(report.Err) && kube.Sleep(ctx, time.Second) == nil {
+		next, err := attempt()
+		if ctx.Err() != nil && (err != nil || next.Outcome == Refused) {
+			break // what ended the wait is still the lock
+		}
+		if err != nil {
+			return nil, err
+		}
+		report = next
+	}
+	return report, err
+}
+
+func isHeld(err error) bool {
+	_, held := errors.AsType[*lock.HeldError](err)
+	return held
+}
+
+// close ends the run, and adds what goes wrong with that.
+func (r *Report) close(ctx context.Context, ended *run.Run) {
+	var notes problem.List
+	if err := ended.Close(ctx, &notes); err != nil {
+		notes.Fail(problem.New(problem.RunFailed, "%v", err))
+		if r.Err == nil {
+			r.Outcome, r.Err = Unfinished, errProblems
+		}
+	}
+	r.add(&notes, "")
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// direction is what differs between an upgrade and a rollback, for one CRD.
+type direction interface {
+	// decide returns the strategy for what the objects have shown so far.
+	decide(strategy.Observations) (strategy.Strategy, error)
+	// transform goes with the last strategy.
+	transform(strategy.Strategy, transform.Run) transform.Transform
+	// canDoWithoutWebhook reports whether there is another way if the live webhook is down.
+	canDoWithoutWebhook(strategy.Strategy) bool
+	// record writes down a strategy before the CRD is changed by it.
+	record(ctx context.Context, s strategy.Strategy, since string) error
+	// verified writes down that every object has been found in the target's shape.
+	verified(ctx context.Context) error
+	// label gives the CRD the target's labels and annotations.
+	label(*metav1.ObjectMeta)
+	// targetName is "new" or "old".
+	targetName() string
+}
+
+// crdUpgrade is the pipeline's work on one CRD, in either direction.
+type crdUpgrade struct {
+	crd       *install.CRD
+	direction direction
+	backup    *backup.Index
+	intruders *intruders
+	// emitter is nil for a rollback.
+	emitter     *objects.Emitter
+	concurrency int
+	progress    Progress
+
+	// run has its Since from the first list, unless the backup has one.
+	run transform.Run
+	// seen is what the objects have shown. observe keeps strategy in step with it.
+	seen     strategy.Observations
+	strategy strategy.Strategy
+	// active is false if the check has found nothing to do.
+	active bool
+
+	// predictions are those of the last check. results is nil until the rewrite.
+	predictions *predictions
+	results     *results
+	// notes holds the problems that concern the CRD, and no one pass over its objects.
+	notes problem.List
+}
+
+// observe adds to what the objects have shown, and decides anew.
+func (u *crdUpgrade) observe(add func(*strategy.Observations)) (err error) {
+	add(&u.seen)
+	u.strategy, err = u.direction.decide(u.seen)
+	return err
+}
+
+func (u *crdUpgrade) failed() bool {
+	return u.notes.Failed() || u.predictions != nil && u.predictions.notes.Failed() || u.results != nil && u.results.notes.Failed()
+}
+
+// endpoint is where the run reads and writes objects once the bridge stands.
+func (u *crdUpgrade) endpoint() objects.Endpoint { return u.crd.Endpoint(u.strategy.Version) }

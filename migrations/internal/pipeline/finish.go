@@ -1,0 +1,121 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+)
+
+// finish installs the target. If the watch sees a write in the wrong shape before that is in
+// force, or is cut, the bridge comes back and the run is not done.
+func (u *crdUpgrade) finish(ctx context.Context, late *lateWrites) (done bool, _ error) {
+	u.progress(PhaseFinish, u.crd.Name, 0, 0)
+	// From here on others can write the objects under the target, so that a difference
+	// from the backup no longer means a change half made.
+	if err := u.direction.verified(ctx); err != nil {
+		return false, err
+	}
+	if stored := u.strategy.StoredVersions; stored != nil {
+		if err := u.crd.SetStoredVersions(ctx, stored); err != nil {
+			return false, err
+		}
+	}
+	sawAll, err := u.crd.InstallWatched(ctx, install.Target, u.strategy.TargetSpec(u.crd.Live()), u.direction.label, late.watch)
+	late.stop()
+	switch {
+	case err != nil:
+		return false, err
+	case (sawAll || late.watch == nil) && !late.old.any():
+		return true, u.sweep(ctx, late.untidy)
+	}
+	if err := u.saveLateWrites(ctx, late.oldShaped); err != nil {
+		return false, err
+	}
+	if err := u.needBridge(ctx); err != nil {
+		return false, err
+	}
+	return false, u.namePrunedWrites(ctx, late)
+}
+
+// finishCreated is the finish for a CRD that the run creates, or has created and now deletes.
+func (u *crdUpgrade) finishCreated(ctx context.Context) error {
+	if u.strategy.Target != nil {
+		return nil
+	}
+	return u.crd.DeleteIfEmpty(ctx)
+}
+
+// saveLateWrites backs them up as the watch saw them, and notes that the target has stood: a
+// write under it may have pruned them, and then the backup alone has them.
+func (u *crdUpgrade) saveLateWrites(ctx context.Context, seen map[backup.Key]*jsontree.Node) error {
+	var entries []*backup.Entry
+	for _, object := range seen {
+		entries = append(entries, &backup.Entry{Before: object, Later: u.results.stateOf(object).done})
+	}
+	if err := u.backup.Add(ctx, entries...); err != nil {
+		return err
+	}
+	if err := u.intruders.notice(u.crd.Live()); err != nil {
+		return err
+	}
+	return u.intruders.record(ctx)
+}
+
+// namePrunedWrites says whose late write it was that has left an object in doubt.
+func (u *crdUpgrade) namePrunedWrites(ctx context.Context, late *lateWrites) error {
+	pass, culprits := u.newPass(), late.old.culprits()
+	for _, seen := range late.oldShaped {
+		object, err := pass.endpoint.Get(ctx, seen)
+		if err != nil {
+			return err
+		}
+		if object == nil {
+			continue
+		}
+		history, err := u.backup.History(ctx, object)
+		if err != nil {
+			return err
+		}
+		plan, err := pass.planner.plan(ctx, object, nil, history, u.results.progressOf(object))
+		if err != nil {
+			return err
+		}
+		if culprit := culprits[cr.Name(object)]; culprit != nil && plan.Faults != nil && plan.Faults[0].Code == problem.InDoubt {
+			u.notes.Fail(problem.New(problem.OldWriter, "%s, and a write under the %s CRD has pruned what it wrote last; the backup has that", culprit.Cause, u.direction.targetName()).
+				WithCure("stop that writer; %s", plan.Faults[0].Cure), cr.Name(object))
+		}
+	}
+	return nil
+}
+
+// sweep writes once more the objects that got a dropped field back at the last moment. The
+// target hides that field, and any write now takes it out of etcd.
+func (u *crdUpgrade) sweep(ctx context.Context, untidy map[backup.Key]*jsontree.Node) error {
+	pass := u.newPass()
+	pass.takesNewShape = true
+	for _, known := range untidy {
+		object, err := pass.endpoint.Get(ctx, known)
+		if err != nil {
+			return u.replacedOr(ctx, err)
+		}
+		if object == nil {
+			continue
+		}
+		plans, err := pass.prepare(ctx, kube.Page{Items: []*jsontree.Node{object}})
+		if err != nil {
+			return err
+		}
+		for _, plan := range plans {
+			plan.Force = true
+			if err := pass.write(ctx, plan); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// forward is the direction of an upgrade.
+type forward struct {
+	facts  strategy.Facts
+	target *transform.Target
+	backup *backup.Run
+	index  *backup.Index
+	// recorded is the last record in the backup, or nil.
+	recorded *backup.Record
+}
+
+func (f *forward) decide(seen strategy.Observations) (strategy.Strategy, error) {
+	f.facts.Observations = seen
+	return strategy.Decide(f.facts)
+}
+
+func (f *forward) transform(s strategy.Strategy, run transform.Run) transform.Transform {
+	return transform.Forward{Strategy: s, Facts: f.facts, Target: f.target, Run: run}
+}
+
+func (f *forward) canDoWithoutWebhook(s strategy.Strategy) bool {
+	return f.facts.CanDoWithoutWebhook(s)
+}
+
+func (f *forward) record(ctx context.Context, s strategy.Strategy, since string) error {
+	record := s.Record(since)
+	if f.recorded != nil && sameRecord(f.recorded, record) {
+		return nil
+	}
+	if _, err := f.backup.Add(ctx, backup.Part{Kind: backup.KindCRD, CRD: s.Target.Name, Record: record}); err != nil {
+		return err
+	}
+	f.recorded = record
+	return nil
+}
+
+func sameRecord(a, b *backup.Record) bool {
+	return a.Private == b.Private && a.Loose == b.Loose && a.Since == b.Since && slices.Equal(a.Versions, b.Versions) &&
+		slices.Equal(a.Written, b.Written) && slices.Equal(a.Renames, b.Renames) && bridge.SameSpec(a.Target.Spec, b.Target.Spec)
+}
+
+func (f *forward) verified(ctx context.Context) error { return f.index.AddVerified(ctx) }
+
+func (f *forward) label(meta *metav1.ObjectMeta) {
+	for key, value := range f.facts.Target.Labels {
+		metav1.SetMetaDataLabel(meta, key, value)
+	}
+	for key, value := range f.facts.Target.Annotations {
+		metav1.SetMetaDataAnnotation(meta, key, value)
+	}
+}
+
+func (*forward) targetName() string { return "new" }
+
+// newTarget returns a given CRD as it is to be installed. service may be nil.
+func newTarget(given *definition, service *apiextensionsv1.CustomResourceConversion) *definition {
+	target := &definition{Spec: *given.Spec.DeepCopy()}
+	target.APIVersion, target.Kind = apiextensionsv1.SchemeGroupVersion.String(), "CustomResourceDefinition"
+	target.Name, target.Labels, target.Annotations = given.Name, given.Labels, map[string]string{}
+	for key, value := range given.Annotations { // a CRD saved from a cluster has these
+		if key != marks.RunAnnotation && key != marks.LockAnnotation && key != cr.LastApplied {
+			target.Annotations[key] = value
+		}
+	}
+	if len(target.Spec.Versions) > 1 && service != nil {
+		target.Spec.Conversion = service
+	}
+	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&target.Spec)
+	if bridge.HasWebhook(target.Spec) && target.Spec.Conversion.Webhook.ClientConfig.Service != nil {
+		apiextensionsv1.SetDefaults_ServiceReference(target.Spec.Conversion.Webhook.ClientConfig.Service)
+	}
+	return target
+}
+
+// serviceConversion returns the conversion that WebhookService asks for, or nil. With
+// Migrations, it is only for the kinds that they convert across versions.
+func (r Request) serviceConversion(c *definition) *apiextensionsv1.CustomResourceConversion {
+	kind := r.Migrations.Kind(crd.GroupKind(c))
+	converted := kind != nil && slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return !m.Within() })
+	if r.WebhookService == nil || r.Migrations != nil && !converted {
+		return nil
+	}
+	service := r.WebhookService.DeepCopy()
+	apiextensionsv1.SetDefaults_ServiceReference(service)
+	if service.Path == nil {
+		service.Path = new("/convert")
+	}
+	return &apiextensionsv1.CustomResourceConversion{
+		Strategy: apiextensionsv1.WebhookConverter,
+		Webhook: &apiextensionsv1.WebhookConversion{
+			ClientConfig: &apiextensionsv1.WebhookClientConfig{Service: service}, ConversionReviewVersions: []string{"v1"},
+		},
+	}
+}

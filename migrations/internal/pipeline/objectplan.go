@@ -1,0 +1,104 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// objectPlan is the work on one object: what is known of it, and its change.
+type objectPlan struct {
+	object transform.Object
+	transform.Change
+	// emits are the emitted objects that have to be written first.
+	emits []backup.Emitted
+}
+
+func (p *objectPlan) writes() bool { return p.Writes() || len(p.emits) > 0 }
+
+// planner makes the plans of one pass over the objects. It is safe for concurrent use.
+type planner struct {
+	transform transform.Transform
+	emitter   *objects.Emitter
+	// common holds what is the same for every object of the pass.
+	common transform.Object
+	notes  *problem.List
+}
+
+func (u *crdUpgrade) newPlanner(e objects.Endpoint, notes *problem.List) planner {
+	return planner{
+		transform: u.direction.transform(u.strategy, u.run), emitter: u.emitter, notes: notes,
+		common: transform.Object{Intruders: u.intruders.all, Bridged: u.crd.AcceptsBothShapes(), StatusApart: e.StatusApart},
+	}
+}
+
+// plan returns an error only if that ends the run. An object's own faults are in its plan.
+func (p planner) plan(ctx context.Context, live, view *jsontree.Node, history backup.History, progress transform.Progress) (*objectPlan, error) {
+	plan := &objectPlan{object: p.common}
+	plan.object.Live, plan.object.View, plan.object.History, plan.object.Progress = live, view, history, progress
+	plan.Change = p.transform.Plan(plan.object)
+	for _, warning := range plan.Warnings {
+		p.notes.Warn(warning, cr.Name(live))
+	}
+	if len(plan.Emitted) == 0 {
+		return plan, nil
+	}
+	emits, err := p.emitter.Plan(ctx, live, plan.Emitted, history, p.notes)
+	if plan.emits = emits; len(emits) > 0 && plan.Entry != nil {
+		plan.Entry.Emits, plan.Saved = emits, false
+	}
+	return plan, plan.fail(err)
+}
+
+// fail makes the faults in an error the plan's own, and returns any other error.
+func (p *objectPlan) fail(err error) error {
+	faults := problem.In(err)
+	if faults == nil {
+		return err
+	}
+	p.Change = transform.Change{Effect: transform.Failed, Faults: faults}
+	return nil
+}
+
+// views holds objects at the strategy's ViewVersion.
+type views struct {
+	// endpoint is nil if no views are needed.
+	endpoint *objects.Endpoint
+	known    map[backup.Key]*jsontree.Node
+}
+
+func (u *crdUpgrade) newViews() views {
+	if version := u.strategy.ViewVersion(u.crd.Live()); version != "" {
+		return views{endpoint: new(u.crd.Endpoint(version))}
+	}
+	return views{}
+}
+
+// withPage reads a page again. What that misses, of fetches.
+func (v views) withPage(ctx context.Context, page kube.Page) views {
+	if v.endpoint == nil {
+		return v
+	}
+	older, _ := v.endpoint.SamePage(ctx, page)
+	v.known = make(map[backup.Key]*jsontree.Node, len(older.Items))
+	for _, object := range older.Items {
+		v.known[backup.KeyOf(object)] = object
+	}
+	return v
+}
+
+// of returns an object's view, or nil if there is none to be had.
+func (v views) of(ctx context.Context, object *jsontree.Node) (*jsontree.Node, error) {
+	if view := v.known[backup.KeyOf(object)]; v.endpoint == nil || view != nil && cr.SameRevision(view, object) {
+		return view, nil
+	}
+	// A later revision does no harm: the write will meet a conflict, and start over.
+	view, err := v.endpoint.Get(ctx, object)
+	return view, objects.Refusal(err, object)
+}

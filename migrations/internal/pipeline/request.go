@@ -1,0 +1,55 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/run"
+)
+
+// Request is what a caller asks for. migrations.Options explains it. A rollback reads only
+// the first four.
+type Request struct {
+	Settings       run.Settings
+	Progress       Progress
+	BypassWebhooks bool
+	WaitForLock    bool
+
+	CRDs               []*definition
+	Migrations         *engine.Set
+	SkipMissingCRDs    bool
+	Stop               []marks.Workload
+	FixOwnerReferences bool
+	OwnedResources     []schema.GroupResource
+	RollbackOnFailure  bool
+	WithoutWebhook     bool
+	WebhookService     *apiextensionsv1.ServiceReference
+}
+
+// schemas returns those of the CRDs, or what is wrong with the request for an upgrade.
+func (r Request) schemas() (*crd.Schemas, error) {
+	if len(r.CRDs) == 0 {
+		return nil, errors.New("no CRD is given")
+	}
+	for i, target := range r.CRDs {
+		if crd.StorageVersion(target) == "" || slices.ContainsFunc(r.CRDs[:i], func(c *definition) bool { return c.Name == target.Name }) {
+			return nil, fmt.Errorf("CRD %s is given twice, or has no storage version", target.Name)
+		}
+	}
+	if unused := r.unusedKinds(); len(unused) > 0 && len(unused) == len(r.Migrations.Kinds()) {
+		return nil, fmt.Errorf("%s: the Migration is for %s, which is none of the given CRDs", unused[0].Migrations[0].Position, unused[0].GroupKind)
+	}
+	return crd.NewSchemas(r.CRDs)
+}
+
+// unusedKinds returns those that have Migrations and no CRD.
+func (r Request) unusedKinds() []*engine.Kind {
+	return slices.DeleteFunc(slices.Clone(r.Migrations.Kinds()), func(kind *engine.Kind) bool { return crd.Find(r.CRDs, kind.GroupKind) != nil })
+}

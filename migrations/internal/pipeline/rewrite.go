@@ -1,0 +1,189 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// rewrite backs up and writes the objects of every CRD, with one pass for each version
+// that they have to be stored in. It carries on past objects that fail.
+func (p *pipeline) rewrite(ctx context.Context, phase string) error {
+	for _, u := range p.active() {
+		u.startResults()
+		if u.strategy.Method == strategy.Create {
+			continue
+		}
+		for i, storage := range u.strategy.StorageOrder {
+			if i > 0 {
+				if err := u.installBridge(ctx, storage); err != nil {
+					return err
+				}
+			}
+			if err := u.runPass(ctx, u.newPass(), phase, func(string) {}); err != nil {
+				return err
+			}
+		}
+	}
+	return p.problems()
+}
+
+func (u *crdUpgrade) startResults() {
+	if u.results == nil {
+		u.results = newResults(u.predictions.halfWritten)
+	}
+}
+
+// pass brings every object to the target that is not known to be there. It is safe for concurrent use.
+type pass struct {
+	crd      *install.CRD
+	endpoint objects.Endpoint
+	planner  planner
+	views    views
+	backup   *backup.Index
+	results  *results
+	// takesNewShape is true if the CRD that stands accepts a converted object.
+	takesNewShape bool
+	// laterVersions are those whose objects a later pass stores.
+	laterVersions []string
+
+	// wantsBridge is set by an object that has to wait for one.
+	wantsBridge atomic.Bool
+	oldWrites   oldWrites
+}
+
+func (u *crdUpgrade) newPass() *pass {
+	e, order := u.endpoint(), u.strategy.StorageOrder
+	return &pass{
+		crd: u.crd, endpoint: e, planner: u.newPlanner(e, &u.results.notes), views: u.newViews(), backup: u.backup, results: u.results,
+		takesNewShape: u.crd.AcceptsBothShapes(), laterVersions: order[slices.Index(order, e.Storage)+1:], oldWrites: oldWrites{since: u.run.Since},
+	}
+}
+
+// runPass writes one page while it reads and backs up the next. begun gets the
+// resourceVersion from which a watch sees all that the pass does not.
+func (u *crdUpgrade) runPass(ctx context.Context, p *pass, phase string, begun func(resourceVersion string)) error {
+	workers, working := errgroup.WithContext(ctx)
+	queue := make(chan *objectPlan, 256)
+	var done atomic.Int64
+	advance := func(n int) {
+		now := int(done.Add(int64(n)))
+		u.progress(phase, u.crd.Name, now, max(u.predictions.counts.Total, now))
+	}
+	for range u.concurrency {
+		workers.Go(func() error {
+			for plan := range queue {
+				if err := p.write(working, plan); err != nil {
+					return err
+				}
+				advance(1)
+			}
+			return nil
+		})
+	}
+	workers.Go(func() error {
+		defer close(queue)
+		isFirst := true
+		return p.endpoint.List(working, func(page kube.Page) error {
+			if isFirst {
+				isFirst = false
+				begun(page.ResourceVersion)
+			}
+			plans, err := p.prepare(working, page)
+			if err != nil {
+				return err
+			}
+			advance(len(page.Items) - len(plans))
+			return send(working, queue, plans)
+		})
+	})
+	err := u.replacedOr(ctx, workers.Wait())
+	if kube.IsConversionFailure(err) {
+		u.notes.Fail(conversionFault(err, u.strategy))
+		return nil
+	}
+	return u.crd.Wrap(err)
+}
+
+func send(ctx context.Context, queue chan<- *objectPlan, plans []*objectPlan) error {
+	for _, plan := range plans {
+		select {
+		case queue <- plan:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// prepare plans the objects of one page, and backs them up.
+func (p *pass) prepare(ctx context.Context, page kube.Page) (plans []*objectPlan, _ error) {
+	unsettled := slices.DeleteFunc(slices.Clone(page.Items), p.results.isSettled)
+	if len(unsettled) == 0 {
+		return nil, nil
+	}
+	views := p.views.withPage(ctx, page)
+	if err := p.crd.Unchanged(ctx); err != nil {
+		return nil, err
+	}
+	for _, object := range unsettled {
+		history, err := p.backup.History(ctx, object)
+		if err != nil {
+			return nil, err
+		}
+		plan, err := p.plan(ctx, object, views, history, p.results.progressOf(object))
+		if err != nil {
+			return nil, err
+		}
+		if plan != nil {
+			plans = append(plans, plan)
+		}
+	}
+	return plans, p.save(ctx, plans...)
+}
+
+// plan returns nil for an object that has failed, or that this pass has to leave.
+func (p *pass) plan(ctx context.Context, object *jsontree.Node, views views, history backup.History, progress transform.Progress) (*objectPlan, error) {
+	view, err := views.of(ctx, object)
+	if err != nil {
+		return nil, p.fail(object, err)
+	}
+	plan, err := p.planner.plan(ctx, object, view, history, progress)
+	switch {
+	case err != nil:
+		return nil, err
+	case plan.Faults != nil:
+		return nil, p.fail(object, plan.Faults)
+	case plan.NeedsBridge && !p.takesNewShape:
+		p.wantsBridge.Store(true)
+		return nil, nil
+	case plan.writes() && slices.Contains(p.laterVersions, cr.Version(plan.Want)):
+		return nil, nil
+	}
+	if plan.Blame != nil {
+		p.oldWrites.add(object, plan.Blame, progress == transform.Done)
+	}
+	return plan, nil
+}
+
+// save writes the entries that the backup lacks.
+func (p *pass) save(ctx context.Context, plans ...*objectPlan) error {
+	var entries []*backup.Entry
+	for _, plan := range plans {
+		if !plan.Saved {
+			entries = append(entries, plan.Entry)
+		}
+	}
+	return p.backup.Add(ctx, entries...)
+}

@@ -1,0 +1,125 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+// load reads the whole backup, so that any damage shows before a change is made, and then its CRDs.
+func (r *rollback) load(ctx context.Context) error {
+	emitted, err := r.readBackup(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.run.AwaitLocks(ctx); err != nil {
+		return err
+	}
+	for _, u := range r.upgrades {
+		if err := errors.Join(u.crd.Load(ctx), r.readMark(u)); err != nil {
+			return err
+		}
+	}
+	r.underWay = r.resumed
+	if r.run.Backup().Has(backup.KindUndone, "") && !r.resumed {
+		return nil
+	}
+	for _, u := range r.upgrades {
+		b := r.backwards[u]
+		b.emitted = emitted[crd.GroupKind(b.facts.Record.Target)]
+		if err := r.gatherFacts(u, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readBackup returns the names of the objects that the run has emitted, by kind.
+func (r *rollback) readBackup(ctx context.Context) (map[schema.GroupKind]map[string]bool, error) {
+	emitted := map[schema.GroupKind]map[string]bool{}
+	var failures []error
+	err := r.run.Backup().Each(ctx, func(part *backup.Part) {
+		u := r.named(part.CRD)
+		if u == nil && part.Record != nil {
+			b := &backward{finished: r.run.Backup().Has(backup.KindEnd, "")}
+			u = r.addCRD(r.run.CRD(part.CRD), b, backup.NewIndex(r.run.Backup(), part.CRD))
+			r.backwards[u] = b
+		}
+		if u == nil {
+			return
+		}
+		r.backwards[u].read(part)
+		u.backup.Note(part)
+		failures = append(failures, u.intruders.read(part))
+		for _, entry := range part.Objects {
+			for _, e := range entry.Emits {
+				kind := cr.Kind(e.Object).GroupKind()
+				if emitted[kind] == nil {
+					emitted[kind] = map[string]bool{}
+				}
+				emitted[kind][cr.Name(e.Object)] = true
+			}
+		}
+	})
+	return emitted, errors.Join(err, errors.Join(failures...))
+}
+
+// readMark takes in what a CRD says of the run.
+func (r *rollback) readMark(u *crdUpgrade) error {
+	mark, undone := u.crd.Mark(), r.run.Backup()
+	switch {
+	case mark == nil || mark.ID < undone.ID:
+	case mark.ID > undone.ID && !undone.Has(backup.KindUndone, ""):
+		return fmt.Errorf("%s was part of run %s, and a later run has changed it since: roll that back first", u.crd.Name, undone.ID)
+	case mark.ID > undone.ID:
+	case mark.State == marks.Finished && !undone.Has(backup.KindEnd, ""):
+		return fmt.Errorf("the backup in %s is damaged: its last parts are missing", undone)
+	default:
+		r.run.Adopt(mark)
+		r.resumed = r.resumed || mark.State == marks.RollingBack
+	}
+	return nil
+}
+
+func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) (err error) {
+	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
+	old, target := record.Old, record.Target
+	b.facts.Live, u.run.Since = live, record.Since
+	switch {
+	case live == nil && old != nil:
+		return fmt.Errorf("CRD %s has been deleted since the run", u.crd.Name)
+	case old == nil && (live == nil || live.DeletionTimestamp != nil): // a killed rollback has deleted it
+		return nil
+	case old == nil && (mark == nil || mark.ID != r.run.Backup().ID) && r.run.Backup().IsOpen():
+		return nil // someone else has created it
+	case old != nil && old.UID != live.UID:
+		return fmt.Errorf("CRD %s has been deleted and created again since the run", u.crd.Name)
+	}
+	isAsLeft := bridge.SameSchemas(live, target) || old != nil && bridge.SameSchemas(live, old)
+	if isOver := mark == nil || mark.State == marks.Finished; b.finished && isOver && !isAsLeft {
+		return fmt.Errorf("CRD %s has been changed since the run, and going back would undo that too", u.crd.Name)
+	}
+	u.active = true
+	if b.upgraded, err = crd.NewSchema(target, crd.StorageVersion(target)); err != nil || old == nil {
+		return err
+	}
+	if b.facts.OldSchemas, err = crd.NewSchemas([]*definition{old}); err != nil {
+		return err
+	}
+	if b.finished && mark == nil { // replacing the CRD with itself has dropped the mark
+		mark = &marks.Run{State: marks.Finished, Generation: live.Generation}
+	}
+	intruders := strategy.Intruders(record, mark, live)
+	b.facts.Replaced = slices.Contains(intruders, live) && !bridge.SameSchemas(old, target)
+	return u.intruders.notice(intruders...)
+}

@@ -1,0 +1,78 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+)
+
+// deleteEmitted deletes the objects that the run has created.
+func (r *rollback) deleteEmitted(ctx context.Context) error {
+	for _, u := range r.active() {
+		u.startResults()
+		seen := map[string]bool{}
+		// An object that the run has written twice is compared with the later entry.
+		for _, number := range slices.Backward(r.backwards[u].emitting) {
+			part, err := r.run.Backup().Read(ctx, number)
+			if err != nil {
+				return err
+			}
+			var emits []backup.Emitted
+			for _, entry := range part.Objects {
+				for _, e := range entry.Emits {
+					if !seen[e.Path] {
+						seen[e.Path] = true
+						emits = append(emits, backup.Emitted{Path: r.relocate(e.Path), Object: e.Object})
+					}
+				}
+			}
+			err = kube.Together(emits, func(e backup.Emitted) error {
+				deleted, err := objects.DeleteEmitted(ctx, r.run.Client, e, &u.results.notes)
+				if deleted {
+					u.results.addEmitted()
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return r.problems()
+}
+
+// restoreOwnerReferences comes once the versions that they named are served again.
+func (r *rollback) restoreOwnerReferences(ctx context.Context) error {
+	for _, u := range r.active() {
+		for _, number := range r.backwards[u].owning {
+			part, err := r.run.Backup().Read(ctx, number)
+			if err != nil {
+				return err
+			}
+			err = kube.Together(part.Owned, func(o backup.Owned) error {
+				o.Path = r.relocate(o.Path)
+				return objects.Repoint(ctx, r.run.Client, o, &u.notes, func(owner string) string { return o.APIVersions[owner] })
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// relocate returns the path of an object at a version that is served now, if its kind is one of the run's.
+func (r *rollback) relocate(path string) string {
+	parts := strings.Split(path, "/") // "", apis, group, version, ..., plural, name
+	u := r.named(parts[len(parts)-2] + "." + parts[2])
+	if u == nil || u.crd.Live() == nil || bridge.Serves(u.crd.Live(), parts[3]) {
+		return path
+	}
+	parts[3] = bridge.ReadableVersion(u.crd.Live())
+	return strings.Join(parts, "/")
+}

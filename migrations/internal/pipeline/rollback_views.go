@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+)
+
+// saveViews backs up, at their old version, the objects that an unfinished run has not reached.
+// The webhook may have stored them in the new one, and is not asked under the private bridge.
+func (r *rollback) saveViews(ctx context.Context, u *crdUpgrade) error {
+	b, live := r.backwards[u], u.crd.Live()
+	if b.finished || b.facts.Record.Old == nil || !bridge.HasWebhook(live.Spec) {
+		return nil
+	}
+	version, upgraded := crd.StorageVersion(b.facts.Record.Old), crd.StorageVersion(b.facts.Record.Target)
+	hasSwitched := version != upgraded && slices.Contains(live.Status.StoredVersions, upgraded)
+	if !hasSwitched || !bridge.Serves(live, version) || !bridge.Serves(live, upgraded) {
+		return nil
+	}
+	all := views{endpoint: new(u.crd.Endpoint(version))}
+	err := u.crd.Endpoint(upgraded).List(ctx, func(page kube.Page) error {
+		var entries []*backup.Entry
+		views := all.withPage(ctx, page)
+		for _, object := range page.Items {
+			history, err := u.backup.History(ctx, object)
+			if err != nil {
+				return err
+			}
+			if history.Latest() != nil {
+				continue
+			}
+			// One that has been written between the two reads has no entry, and is judged as it is.
+			if view, _ := views.of(ctx, object); view != nil && cr.SameRevision(view, object) {
+				entries = append(entries, &backup.Entry{Before: object, Stored: view})
+				b.addOriginalVersion(version)
+			}
+		}
+		return u.backup.Add(ctx, entries...)
+	})
+	if kube.Refused(err) {
+		return nil // the check tells why
+	}
+	return err
+}

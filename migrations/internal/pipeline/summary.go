@@ -1,0 +1,75 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/transform"
+)
+
+// summary adds up changes, predicted or made.
+type summary struct {
+	counts          Counts
+	dropped, hidden map[string]int
+	sample          string
+}
+
+func newSummary() summary { return summary{dropped: map[string]int{}, hidden: map[string]int{}} }
+
+// count moves an object from one effect, or from none, to another.
+func (s *summary) count(from, to transform.Effect) {
+	of := [...]*int{
+		transform.Unchanged: &s.counts.Unchanged, transform.Rewritten: &s.counts.Rewritten,
+		transform.Changed: &s.counts.Changed, transform.Failed: &s.counts.Failed,
+	}
+	*of[to]++
+	if from == 0 {
+		s.counts.Total++
+	} else {
+		*of[from]--
+	}
+}
+
+// describe records what a change drops, and keeps the first as the sample.
+func (s *summary) describe(c transform.Change) {
+	countOnce(s.dropped, c.Dropped)
+	countOnce(s.hidden, c.Hidden)
+	if s.sample == "" {
+		name := cr.Name(c.Current)
+		s.sample = udiff.Unified(name+" before", name+" after", sampleText(c.Current), sampleText(c.Want))
+	}
+}
+
+func countOnce(counts map[string]int, paths []objpath.Path) {
+	seen := map[string]bool{}
+	for _, path := range paths {
+		if text := path.Pattern().String(); !seen[text] {
+			seen[text] = true
+			counts[strings.Clone(text)]++
+		}
+	}
+}
+
+// sampleText leaves out what is long and says nothing new.
+func sampleText(object *jsontree.Node) string {
+	object = object.Clone()
+	object.Get("metadata").Delete("managedFields")
+	object.Get("metadata", "annotations").Delete(cr.LastApplied)
+	text, _ := yaml.Marshal(object.Any()) // any JSON value is YAML too
+	return string(text)
+}
+
+func pathCounts(counts map[string]int) []PathCount {
+	out := []PathCount{}
+	for _, path := range slices.Sorted(maps.Keys(counts)) {
+		out = append(out, PathCount{path, counts[path]})
+	}
+	return out
+}

@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/install"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/operator"
+	"github.com/crdshift/crdshift/migrations/internal/run"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+// upgrade is one call of Plan or Migrate.
+type upgrade struct {
+	pipeline
+	request Request
+	schemas *crd.Schemas // of the targets
+	// forwards holds the direction of each CRD.
+	forwards map[*crdUpgrade]*forward
+	// resumed is what the backup tells of the run so far, or nil if this is a new one.
+	resumed *resumption
+	// toStop are the operators that the check has found.
+	toStop []marks.Workload
+	// staleOwners counts, by CRD, the objects whose owner references the check has found to mend.
+	staleOwners map[string]int
+}
+
+func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) *upgrade {
+	for _, c := range request.CRDs {
+		r.CRD(c.Name)
+	}
+	return &upgrade{
+		pipeline: pipeline{run: r, progress: request.Progress.serialized()},
+		request:  request, schemas: schemas, forwards: map[*crdUpgrade]*forward{}, staleOwners: map[string]int{},
+	}
+}
+
+func (m *upgrade) migrate(ctx context.Context) error {
+	if err := inOrder(ctx, m.run.AwaitLocks, m.load, m.check, m.lock); err != nil || len(m.active()) == 0 {
+		return err
+	}
+	return inOrder(ctx,
+		m.begin,      // record the CRDs, get past the operator's webhooks, stop it
+		m.checkAgain, // where a bridge shows more
+		m.retreatIfProblems,
+		m.bridge,
+		func(ctx context.Context) error { return m.rewrite(ctx, PhaseRewrite) },
+		m.verifyAndFinish,
+		m.end, // mend owner references, and hand the CRDs back
+	)
+}
+
+func inOrder(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock also takes a lock that a killed run has left on a CRD with nothing to do, which clears it.
+func (m *upgrade) lock(ctx context.Context) error {
+	needsLock := func(u *crdUpgrade) bool {
+		return u.active || u.crd.Live() != nil && u.crd.Live().Annotations[marks.LockAnnotation] != ""
+	}
+	return m.run.Lock(ctx, crdsOf(slices.DeleteFunc(slices.Clone(m.upgrades), func(u *crdUpgrade) bool { return !needsLock(u) })))
+}
+
+// begin writes down all that it is about to change, first in the backup and then on the CRDs.
+func (m *upgrade) begin(ctx context.Context) error {
+	m.run.Stopped.Add(m.toStop, m.stoppedEarlier())
+	if m.request.BypassWebhooks {
+		m.run.Exemption.Expect(m.run.Backup().ID)
+	}
+	for _, u := range m.active() {
+		if err := errors.Join(u.direction.record(ctx, u.strategy, u.run.Since), u.intruders.record(ctx)); err != nil {
+			return err
+		}
+	}
+	if err := m.createAndMark(ctx); err != nil {
+		return err
+	}
+	if m.request.BypassWebhooks {
+		if err := m.run.Exemption.Grant(ctx, m.request.CRDs, m.run.Settle); err != nil {
+			return err
+		}
+	}
+	if err := m.stopOperators(ctx); err != nil {
+		return err
+	}
+	return m.retreatIfProblems(ctx)
+}
+
+// stoppedEarlier returns the operators that finished runs have left stopped.
+func (m *upgrade) stoppedEarlier() (workloads []marks.Workload) {
+	for _, u := range m.upgrades {
+		if last := m.forwards[u].facts.LastRun; last != nil {
+			workloads = append(workloads, last.Stopped...)
+		}
+	}
+	return workloads
+}
+
+func (m *upgrade) createAndMark(ctx context.Context) error {
+	// Creating a CRD takes its lock. That comes first, so that a run which gives way has marked nothing.
+	for _, u := range m.active() {
+		if u.crd.Live() == nil {
+			if err := m.run.Create(ctx, u.strategy.Target); err != nil {
+				return m.giveWay(ctx, err)
+			}
+			m.underWay = true
+		}
+	}
+	m.underWay = true
+	return kube.Together(m.active(), func(u *crdUpgrade) error {
+		if u.crd.State() == install.Target {
+			return u.crd.AwaitServing(ctx)
+		}
+		if err := u.crd.SetMark(ctx, m.run.Mark(marks.Running)); err != nil || m.resumed == nil {
+			return err
+		}
+		if u.strategy.Method == strategy.Create { // the killed run has created it
+			return errors.Join(u.crd.Install(ctx, install.Target, u.strategy.Target.Spec), u.crd.AwaitServing(ctx))
+		}
+		return u.crd.AwaitEarlierChange(ctx)
+	})
+}
+
+// giveWay leaves no backup behind if another run has created a CRD first.
+func (m *upgrade) giveWay(ctx context.Context, err error) error {
+	if isHeld(err) && !m.underWay {
+		return errors.Join(err, m.run.DiscardBackup(ctx))
+	}
+	m.underWay = true // the reply may have been lost
+	return err
+}
+
+func (m *upgrade) stopOperators(ctx context.Context) error {
+	if len(m.toStop) == 0 {
+		return nil
+	}
+	if err := kube.Together(m.toStop, func(w marks.Workload) error { return m.run.Stopped.Stop(ctx, w) }); err != nil {
+		return err
+	}
+	// Its admission webhooks may have gone down with it.
+	return m.checkAdmission(ctx)
+}
+
+func (m *upgrade) checkAdmission(ctx context.Context) error {
+	for _, u := range m.active() {
+		if err := operator.CheckAdmission(ctx, m.run.Client, u.crd.Live(), u.predictions.toWrite, &u.notes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retreatIfProblems undoes what a new run has done so far, which is to no object yet.
+func (m *upgrade) retreatIfProblems(ctx context.Context) error {
+	if m.problems() == nil || m.resumed != nil {
+		return m.problems()
+	}
+	if err := inOrder(ctx, m.putBack, m.run.Stopped.Restart, m.putBackMarks); err != nil {
+		return err
+	}
+	m.underWay = false
+	return errors.Join(errProblems, m.run.DiscardBackup(ctx))
+}
+
+// rollBack undoes a run that has ended with cause. It returns nil if there is nothing of
+// this run's to undo.
+func (m *upgrade) rollBack(ctx context.Context, cause error) *Report {
+	if !m.underWay || isHeld(cause) || m.run.Backup().IsEmpty() {
+		return nil
+	}
+	b := newRollback(m.run, m.request)
+	if lost := m.run.LostLock(); lost != nil {
+		return b.report(lost)
+	}
+	return b.report(whileLocked(ctx, m.run, b.undoOwn))
+}

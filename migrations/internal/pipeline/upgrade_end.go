@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/migrations/internal/objects"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+)
+
+// end does what is left once every CRD is the target, and marks the run finished.
+func (m *upgrade) end(ctx context.Context) error {
+	mended, err := m.fixOwnerReferences(ctx)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(m.problems(), m.run.Exemption.Revoke(ctx)); err != nil {
+		return err
+	}
+	// A run that only looked must not take the place of the last one that changed something.
+	idle := !mended && !m.changedAnything()
+	if !idle {
+		if _, err := m.run.Backup().Add(ctx, backup.Part{Kind: backup.KindEnd}); err != nil {
+			return err
+		}
+	}
+	if err := kube.Together(m.active(), func(u *crdUpgrade) error { return m.handBack(ctx, u, idle) }); err != nil {
+		return err
+	}
+	if idle {
+		m.underWay = false
+		err = m.run.DiscardBackup(ctx)
+	} else {
+		err = m.run.PruneBackups(ctx)
+	}
+	if err != nil {
+		m.notes.Warn(problem.New(problem.BackupLeft, "backups that are no longer needed could not be deleted: %v", err))
+	}
+	return nil
+}
+
+func (m *upgrade) dependents() objects.Dependents {
+	dependents := objects.Dependents{Client: m.run.Client, Resources: m.request.OwnedResources}
+	for _, u := range m.upgrades {
+		dependents.Targets = append(dependents.Targets, u.strategy.Target)
+	}
+	return dependents
+}
+
+func (m *upgrade) fixOwnerReferences(ctx context.Context) (mended bool, _ error) {
+	if !m.request.FixOwnerReferences {
+		return false, nil
+	}
+	err := m.dependents().Each(ctx, &m.notes, func(name string, owned []backup.Owned) error {
+		if _, err := m.run.Backup().Add(ctx, backup.Part{Kind: backup.KindOwned, CRD: name, Owned: owned}); err != nil {
+			return err
+		}
+		mended = true
+		u := m.named(name)
+		apiVersion := u.strategy.Target.Spec.Group + "/" + bridge.ReadableVersion(u.strategy.Target)
+		return kube.Together(owned, func(o backup.Owned) error {
+			return objects.Repoint(ctx, m.run.Client, o, &u.notes, func(string) string { return apiVersion })
+		})
+	})
+	return mended, err
+}
+
+func (m *upgrade) changedAnything() bool {
+	if len(m.run.Stopped.Workloads()) > 0 || m.resumed != nil && m.resumed.altered {
+		return true
+	}
+	return slices.ContainsFunc(m.upgrades, func(u *crdUpgrade) bool {
+		f := m.forwards[u]
+		if f.recorded == nil {
+			return false
+		}
+		old, altered := f.facts.Old, u.results != nil && u.results.altered
+		return old == nil || altered || len(u.seen.LostVersions) > 0 || !bridge.SameButCA(old.Spec, u.strategy.Target.Spec) ||
+			!slices.Equal(old.Status.StoredVersions, u.strategy.StoredVersions)
+	})
+}
+
+// handBack is the run's last look at a CRD, and fails if that is not the target any more.
+func (m *upgrade) handBack(ctx context.Context, u *crdUpgrade, idle bool) error {
+	// In a pre-upgrade hook, the webhook may rightly not be there yet.
+	if err := objects.TryConversion(ctx, m.run.Client, u.crd.Live(), u.predictions.first); err != nil {
+		u.notes.Warn(problem.New(problem.ConversionFailing, "only %s can be read until the conversion webhook answers: %v", u.strategy.Version, err))
+	}
+	old, mark := m.forwards[u].facts.Old, m.run.Mark(marks.Finished)
+	var earlier []metav1.ManagedFieldsEntry
+	if old != nil {
+		earlier = old.ManagedFields
+	}
+	if idle {
+		mark = marks.Run{Format: marks.RunFormat, State: marks.Finished}
+		if before, _ := marks.ReadRun(old.Annotations); before != nil { // it has been read once
+			mark = *before
+		}
+	}
+	mark.Generation, mark.StoredAs = u.crd.Live().Generation, u.strategy.Version
+	if m.request.Migrations != nil {
+		mark.Migrations = m.request.Migrations.Digest()
+	}
+	return u.crd.HandBack(ctx, &mark, earlier)
+}

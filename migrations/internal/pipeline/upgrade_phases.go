@@ -1,0 +1,37 @@
+package pipeline
+
+import (
+	"fmt"
+
+	"github.com/crdshift/crdshift/migrations/internal/operator"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+// phases describes the work on one CRD for people.
+func (m *upgrade) phases(u *crdUpgrade) []string {
+	s := u.strategy
+	if s.Method == strategy.Create {
+		return []string{"create: install the CRD"}
+	}
+	phases := []string{"check: every object, through the steps and against the new schema"}
+	add := func(when bool, format string, args ...any) {
+		if when {
+			phases = append(phases, fmt.Sprintf(format, args...))
+		}
+	}
+	private, staleOwners := s.Method == strategy.Private, m.staleOwners[u.crd.Name]
+	add(m.request.BypassWebhooks, "bypass: exempt this user from the kind's admission webhooks")
+	for _, w := range m.toStop {
+		add(true, "stop: scale %s to zero", operator.Describe(w))
+	}
+	add(private, "bridge: serve only a private version; OUTAGE: nobody else can read or write a %s from here to the finish", s.Target.Spec.Names.Kind)
+	add(!private && s.PermissiveSchema, "bridge: install a CRD under which both shapes are valid")
+	add(s.CheckAgain, "check again: under the bridge; if that fails, put the live CRD back")
+	add(!private && len(s.OtherVersions) > 0, "switch: store new writes as %s", s.Version)
+	add(true, "back up: each page of objects, to %s", m.run.Store())
+	add(true, "rewrite: the objects that need it")
+	add(true, "verify: with a fresh pass, and watch from there on")
+	add(true, "finish: install the new CRD, with %s as its only stored version", s.Version)
+	add(staleOwners > 0, "owner references: mend %d objects", staleOwners)
+	return phases
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+)
+
+// warn says what an upgrade does that loses no object's data, and may still surprise.
+func (m *upgrade) warn() {
+	for _, kind := range m.request.unusedKinds() {
+		m.notes.Warn(problem.New(problem.UnusedMigration, "the Migration at %s is for %s, which is none of the given CRDs", kind.Migrations[0].Position, kind.GroupKind))
+	}
+	for _, u := range m.upgrades {
+		old := m.forwards[u].facts.Old
+		if old == nil {
+			continue
+		}
+		m.warnOfUnusedMigrations(u)
+		if u.active {
+			u.warnOfSuspended()
+			u.warnOfRemovedSubresources(old)
+		}
+		if u.active && !m.request.FixOwnerReferences && u.predictions.counts.Total > 0 {
+			u.warnOfStaleVersions(old)
+		}
+	}
+}
+
+func (m *upgrade) warnOfUnusedMigrations(u *crdUpgrade) {
+	s := u.strategy
+	kind := m.request.Migrations.Kind(crd.GroupKind(s.Target))
+	if kind == nil {
+		return
+	}
+	for _, migration := range kind.Migrations {
+		if migration.Within() && migration.From != s.Version && len(s.Route(migration.From)) == 0 {
+			u.notes.Warn(problem.New(problem.UnusedMigration, "the Migration at %s is within %s, and objects are stored as %s", migration.Position, migration.From, s.Version))
+		}
+	}
+}
+
+func (u *crdUpgrade) warnOfSuspended() {
+	for _, feature := range u.strategy.Suspended() {
+		u.notes.Warn(problem.New(problem.Suspended, "%s is not served while the bridge stands, since a step changes its field", feature).
+			WithCure("its clients get errors until the finish; an autoscaler tries again by itself"))
+	}
+}
+
+// warnOfRemovedSubresources is for a CRD that was loaded leniently, or built in Go, and has lost one by mistake.
+func (u *crdUpgrade) warnOfRemovedSubresources(old *definition) {
+	was, is := crd.Version(old, crd.StorageVersion(old)).Subresources, crd.Version(u.strategy.Target, u.strategy.Version).Subresources
+	warn := func(name string) {
+		u.notes.Warn(problem.New(problem.SubresourceRemoved, "the new CRD has no %s subresource, so requests for /%[1]s will fail", name).
+			WithCure("unless that is meant, check `subresources` in the CRD"))
+	}
+	if was != nil && was.Status != nil && (is == nil || is.Status == nil) {
+		warn("status")
+	}
+	if was != nil && was.Scale != nil && (is == nil || is.Scale == nil) {
+		warn("scale")
+	}
+}
+
+func (u *crdUpgrade) warnOfStaleVersions(old *definition) {
+	for _, name := range crd.VersionNames(old) {
+		if bridge.Serves(old, name) && !bridge.Serves(u.strategy.Target, name) {
+			u.notes.Warn(problem.New(problem.StaleVersion, "the garbage collector cannot follow owner references that name %s once that is not served", name).
+				WithCure("if these objects own others, pass --fix-owner-references"))
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package strategy
+
+import (
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+)
+
+// Facts are what is known of one CRD's upgrade.
+type Facts struct {
+	// Old is the CRD before the run, also if that is resumed, and Live is the one that this
+	// process found. Old is nil if there was none.
+	Old, Live, Target *definition
+	OldSchemas        *crd.Schemas
+	TargetSchema      *crd.Schema
+	// Migrations may be nil.
+	Migrations *engine.Set
+	// LastRun is the mark of an earlier run that finished, and Resumed the record of one that did not.
+	LastRun *marks.Run
+	Resumed *backup.Record
+	// Service is the conversion that --webhook-service asks for, or nil.
+	Service        *conversion
+	WithoutWebhook bool
+	Observations
+}
+
+// Decide returns the strategy for an upgrade.
+func Decide(f Facts) (s Strategy, err error) {
+	version := crd.StorageVersion(f.Target)
+	s = Strategy{
+		Method: Create, Target: f.Target, Version: version, StorageOrder: []string{version}, StoredVersions: []string{version},
+		kind: f.Migrations.Kind(crd.GroupKind(f.Target)), old: f.Old,
+	}
+	if f.Old == nil {
+		return s, nil
+	}
+	s.OtherVersions = f.otherVersions(s)
+	s.Method, s.Conversion = f.method(s)
+	s.AwaitsCA = f.Service != nil
+	s.TargetApplied = bridge.SameSchema(crd.Version(f.Old, version), crd.Version(f.Target, version))
+	s.Steps = f.stepPaths(s)
+	s.bridge = bridge.Bridge{From: f.Old, To: f.Target, Versions: s.OtherVersions, Written: s.Steps.Written}
+	if s.OldDefaults, err = s.bridge.OldDefaults(); err != nil {
+		return s, err
+	}
+	converting := len(s.OtherVersions) > 0
+	s.ForceWrite = converting && s.Method != Private || s.bridge.DefaultChanges()
+
+	schemasHide := s.Steps.HidesData || len(f.LostVersions) > 0 || converting && f.schemasDiffer(s)
+	wasPermissive := f.Resumed != nil && f.Resumed.Loose
+	// An emitted object is written in the new shape, before the target is in.
+	writesNewShape := f.ContentChanges || f.ReceivesEmits && !s.TargetApplied
+	s.PermissiveSchema = schemasHide || wasPermissive || writesNewShape
+	s.ReadsArePruned = f.mixesVersions(s) && (s.Method != InPlace || schemasHide || wasPermissive)
+	if f.bridgeIsGone(s) {
+		s.PermissiveSchema, s.ReadsArePruned = true, true
+	}
+	s.CheckAgain = s.ReadsArePruned || f.conversionIsNew(s) || f.Unreadable() || len(s.Steps.BlindWrites) > 0 ||
+		len(s.CheckVersions(f.Live, false)) == 0
+	s.NeedsBridge = s.PermissiveSchema || converting || !bridge.Serves(f.Old, version)
+	// The API server converts an object to the version of each of its field owners.
+	s.NeedsWebhook = s.Method == Webhook || s.Method == InPlace && f.OwnersElsewhere && bridge.HasWebhook(crdSpec{Conversion: s.Conversion})
+	return s, nil
+}
+
+func (f Facts) otherVersions(s Strategy) []string {
+	others := slices.Concat(f.Old.Status.StoredVersions, f.Live.Status.StoredVersions, f.LostVersions)
+	if f.Resumed != nil {
+		others = append(others, f.Resumed.Versions...)
+	}
+	// storedVersions may have been trimmed too early. Only a finished run proves otherwise.
+	// The proof is also set aside where the field owners at other versions need converting.
+	converts := bridge.HasWebhook(f.Old.Spec)
+	proven := f.LastRun != nil && f.LastRun.StoredAs == s.Version
+	versionLeaves := converts && slices.ContainsFunc(crd.VersionNames(f.Old), s.Drops)
+	if !proven || versionLeaves || f.WebhookDown {
+		for _, name := range crd.VersionNames(f.Old) {
+			if route := s.Route(name); converts || len(route) == 0 || !route[0].Backward {
+				others = append(others, name)
+			}
+		}
+	}
+	slices.Sort(others)
+	return slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == s.Version || name == marks.PrivateVersion })
+}
+
+// oldConversion leaves out the caBundle, so that whatever is injected by then stays.
+func (f Facts) oldConversion() *conversion { return bridge.SetCA(f.Old.Spec, nil).Conversion }
+
+// webhook returns the one that the run can use, or nil.
+func (f Facts) webhook(s Strategy) *conversion {
+	// The webhook in place is known to run, but knows only the versions in place.
+	oldWillDo := bridge.HasWebhook(f.Old.Spec) && crd.Version(f.Old, s.Version) != nil && !f.WebhookDown
+	switch {
+	case f.WithoutWebhook:
+		return nil
+	case f.Service != nil:
+		return f.Service
+	case oldWillDo:
+		return f.oldConversion()
+	case bridge.HasWebhook(f.Target.Spec):
+		return f.Target.Spec.Conversion
+	}
+	return nil
+}
+
+func (f Facts) method(s Strategy) (string, *conversion) {
+	var routed, emits bool
+	for _, name := range s.OtherVersions {
+		for _, hop := range s.Route(name) {
+			routed = true
+			emits = emits || hop.Emits() != nil
+		}
+	}
+	webhook := f.webhook(s)
+	switch {
+	case len(s.OtherVersions) == 0:
+		return InPlace, f.oldConversion()
+	case f.Resumed != nil && f.Resumed.Private, routed && (webhook == nil || emits):
+		return Private, nil
+	case webhook != nil:
+		return Webhook, webhook
+	}
+	// No conversion at all: a write only changes the apiVersion.
+	return InPlace, &conversion{Strategy: apiextensionsv1.NoneConverter}
+}
+
+// schemasDiffer reports whether the target's schemas could hide or refuse something
+// that the old ones show.
+func (f Facts) schemasDiffer(s Strategy) bool {
+	for _, name := range append([]string{s.Version}, s.OtherVersions...) {
+		old, next := crd.Version(f.Old, name), crd.Version(f.Target, name)
+		if old != nil && next != nil && !bridge.SameSchema(old, next) {
+			return true
+		}
+		if s.Method == InPlace && old != nil && !bridge.SameSchema(old, crd.Version(f.Target, s.Version)) {
+			return true
+		}
+	}
+	return false
+}
+
+// mixesVersions reports whether objects are read at one version although they may be stored
+// in another. Without a webhook, that prunes them.
+func (f Facts) mixesVersions(s Strategy) bool {
+	if len(s.OtherVersions) == 0 || bridge.HasWebhook(f.Old.Spec) || bridge.IsPrivate(f.Live) {
+		return false
+	}
+	return !slices.Equal(s.OtherVersions, []string{crd.StorageVersion(f.Old)})
+}
+
+// bridgeIsGone reports whether a resumed run finds the target in place of its bridge, or
+// whatever someone else has applied.
+func (f Facts) bridgeIsGone(s Strategy) bool {
+	if f.Resumed == nil || f.Live.Generation == f.Old.Generation {
+		return false
+	}
+	return !bridge.SameButCA(f.Live.Spec, s.BridgeSpec(crd.StorageVersion(f.Live), f.Live))
+}
+
+func (f Facts) conversionIsNew(s Strategy) bool {
+	return s.Method == Webhook && (!bridge.Serves(f.Old, s.Version) || !sameConversion(s.Conversion, f.Old.Spec.Conversion))
+}
+
+func sameConversion(a, b *conversion) bool {
+	return bridge.SameButCA(crdSpec{Conversion: a}, crdSpec{Conversion: b})
+}
+
+// CanDoWithoutWebhook reports whether the run has another way if the live webhook is down.
+func (f Facts) CanDoWithoutWebhook(s Strategy) bool {
+	targetConverts := bridge.HasWebhook(f.Target.Spec)
+	if f.Service != nil || targetConverts && !sameConversion(f.Target.Spec.Conversion, f.Old.Spec.Conversion) {
+		return true
+	}
+	routed := slices.ContainsFunc(crd.VersionNames(f.Old), func(name string) bool { return len(s.Route(name)) > 0 })
+	return routed && (s.Method == Private || f.WithoutWebhook || !targetConverts)
+}

@@ -1,0 +1,188 @@
+// Package strategy decides how a run gets from one CRD to another. It is pure: [Facts] are
+// observations, a [Strategy] is a value that nobody changes, and new facts make a new one.
+package strategy
+
+import (
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+)
+
+type (
+	definition = apiextensionsv1.CustomResourceDefinition
+	crdSpec    = apiextensionsv1.CustomResourceDefinitionSpec
+	conversion = apiextensionsv1.CustomResourceConversion
+)
+
+// The methods, as a report names them.
+const (
+	None    = "none"
+	Create  = "create"
+	InPlace = "inPlace"
+	Webhook = "webhook"
+	Private = "privateVersion"
+)
+
+// Observations are the facts that only the objects show.
+type Observations struct {
+	// LostVersions hold objects although the CRD no longer has them, as list errors showed.
+	LostVersions []string
+	// WebhookDown is true if the live CRD's conversion webhook does not answer.
+	WebhookDown bool
+	// OwnersElsewhere is true if an object to write has a field owner at another version.
+	OwnersElsewhere bool
+	// ContentChanges is true if some object needs a write that only a bridge takes.
+	ContentChanges bool
+	// ReceivesEmits is true if some object's steps emit one of this kind.
+	ReceivesEmits bool
+}
+
+// Unreadable reports whether the objects could not be listed under the CRD that the run found.
+func (o Observations) Unreadable() bool { return o.WebhookDown || len(o.LostVersions) > 0 }
+
+// Strategy is the way to the target: the new CRD, or for a rollback the old one.
+type Strategy struct {
+	Method string
+	// Target is nil for the rollback of a CRD that the run created. Version is what it stores.
+	Target  *definition
+	Version string
+	// OtherVersions are those besides Version in which objects may be stored.
+	OtherVersions []string
+	// StorageOrder holds the storage version of each pass of the rewrite. Only a rollback,
+	// which puts each object back in its own version, has more than Version.
+	StorageOrder []string
+	// StoredVersions is the target's status.storedVersions. If nil, that stays as it is.
+	StoredVersions []string
+
+	// NeedsBridge is false where the live CRD can stand until the target replaces it.
+	NeedsBridge bool
+	// PermissiveSchema is true if the bridge has to accept both shapes.
+	PermissiveSchema bool
+	// NeedsWebhook is true if the run's writes call the conversion webhook of Conversion.
+	NeedsWebhook bool
+	// AwaitsCA is true if that webhook has only just been named, and has yet to inject its CA.
+	AwaitsCA bool
+	// Conversion is that of a served bridge.
+	Conversion *conversion
+	// ForceWrite is true if every object needs a write, changed or not.
+	ForceWrite bool
+	// ReadsArePruned is true if objects cannot be read in their true shape without the bridge.
+	ReadsArePruned bool
+	// CheckAgain is true if the objects have to be checked again under the bridge.
+	CheckAgain bool
+	// TargetApplied is true if the old CRD has the target's schema already.
+	TargetApplied bool
+
+	Steps StepPaths
+	// OldDefaults holds the defaults that the bridge sheds, or is nil.
+	OldDefaults *crd.Schema
+
+	kind   *engine.Kind
+	old    *definition
+	bridge bridge.Bridge
+}
+
+// Route returns the Migrations from a version to the target's, if there are any.
+func (s Strategy) Route(from string) []engine.Hop {
+	if s.kind == nil {
+		return nil
+	}
+	route, _ := s.kind.Route(from, s.Version) // no route is an answer too
+	return route
+}
+
+// ConvertsTo reports whether the target still has a webhook convert objects to a version.
+func (s Strategy) ConvertsTo(version string) bool {
+	return bridge.HasWebhook(s.Target.Spec) && !s.Drops(version)
+}
+
+// Drops reports whether the target lacks a version.
+func (s Strategy) Drops(version string) bool { return crd.Version(s.Target, version) == nil }
+
+// ChangesWithin reports whether there are steps within the target's version.
+func (s Strategy) ChangesWithin() bool { return len(s.Steps.Written) > 0 }
+
+// AcceptsBothShapes reports whether any object is valid under the bridge.
+func (s Strategy) AcceptsBothShapes() bool { return s.PermissiveSchema || s.Method == Private }
+
+// BridgeSpec returns the bridge with a storage version, to replace live.
+func (s Strategy) BridgeSpec(storage string, live *definition) crdSpec {
+	if s.Method == Private {
+		return s.bridge.Private(storage)
+	}
+	return s.withInjectedCA(s.bridge.Served(storage, s.Conversion, s.PermissiveSchema), live)
+}
+
+// TargetSpec returns the target, to replace live.
+func (s Strategy) TargetSpec(live *definition) crdSpec { return s.withInjectedCA(s.Target.Spec, live) }
+
+// withInjectedCA falls back on the caBundle from before the run, which a private bridge sheds.
+func (s Strategy) withInjectedCA(spec crdSpec, live *definition) crdSpec {
+	if s.old == nil || bridge.HasWebhook(live.Spec) {
+		return spec
+	}
+	return bridge.WithCA(spec, s.old.Spec)
+}
+
+// Suspended names what clients have to do without while a served bridge stands.
+func (s Strategy) Suspended() []string {
+	if !s.NeedsBridge || !s.PermissiveSchema || s.Method == Private {
+		return nil
+	}
+	return s.bridge.Suspended()
+}
+
+// CheckVersions returns the versions at which a live CRD lets objects be checked. Through a
+// webhook there can be two: the input, which the Migrations' own rules are about, and the output.
+func (s Strategy) CheckVersions(live *definition, bridged bool) (versions []string) {
+	stored, converts := bridge.ReadableVersion(live), bridge.HasWebhook(live.Spec)
+	if s.Method == Webhook {
+		if len(s.Route(stored)) > 0 {
+			versions = append(versions, stored)
+		}
+		if converts && bridge.Serves(live, s.Version) {
+			versions = append(versions, s.Version)
+		}
+		return versions
+	}
+	if s.Method != Private && bridge.Serves(live, s.Version) && (converts || bridged) {
+		return []string{s.Version}
+	}
+	onlyOtherShape := stored != s.Version && converts && s.Method == InPlace && len(s.OtherVersions) == 0
+	if stored == "" || onlyOtherShape {
+		return nil
+	}
+	return []string{stored}
+}
+
+// ViewVersion returns the older version at which objects are read as well, or "". It
+// is the one that a rollback would store, or else one that managedFields may name.
+func (s Strategy) ViewVersion(live *definition) string {
+	if s.Method != Webhook {
+		return ""
+	}
+	oldStorage := crd.StorageVersion(s.old)
+	for _, name := range append([]string{oldStorage}, s.OtherVersions...) {
+		onlyWebhookKnows := s.Drops(name) && len(s.Route(name)) == 0
+		if name != s.Version && bridge.Serves(live, name) && (name == oldStorage || onlyWebhookKnows) {
+			return name
+		}
+	}
+	return ""
+}
+
+// MayBeHidden reports whether a fault may come only from what the live CRD hides.
+func (s Strategy) MayBeHidden(f *problem.Fault) bool {
+	if s.ReadsArePruned {
+		return true
+	}
+	if len(s.Steps.BlindWrites) == 0 || f.Code == problem.UnaccountedField || f.Code == problem.NotIdempotent {
+		return false
+	}
+	return len(f.Path) == 0 || slices.ContainsFunc(s.Steps.BlindWrites, f.Path.Overlaps)
+}

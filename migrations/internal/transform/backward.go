@@ -1,0 +1,107 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/migrations/internal/backup"
+	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/migrations/internal/cr"
+	"github.com/crdshift/crdshift/migrations/internal/ownership"
+	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+// Backward takes objects back to the CRD from before a run. It undoes the changes that the
+// backup holds, and keeps what others have written since, or refuses.
+type Backward struct {
+	Strategy strategy.Strategy
+	Facts    strategy.RollbackFacts
+	// Upgraded is the schema in which the run stored objects.
+	Upgraded *crd.Schema
+	Run      Run
+	// Finished is true if the run had finished, so that every object was in the new shape.
+	Finished bool
+	// Emitted holds the names of the objects of this kind that the run created.
+	Emitted map[string]bool
+}
+
+func createdSince() *problem.Fault {
+	return problem.New(problem.CreatedSince, "it was created since the run began, and the old CRD may have no place for it").
+		WithCure("save it, delete it, roll back, and create it again in the old shape")
+}
+
+func editedSince() *problem.Fault {
+	return problem.New(problem.EditedSince, "it was edited since the run, and a rollback would lose that").
+		WithCure("undo the edit, or save it and delete the object, and roll back again")
+}
+
+// Plan returns the change that takes an object back.
+func (b Backward) Plan(o Object) Change {
+	if IsLeavingEmitted(o.Live) || b.Emitted[cr.Name(o.Live)] && IsUnedited(o.Live) {
+		return Change{Write: newWrite(o.Live, o.Live), Effect: Unchanged, Saved: true} // it is deleted
+	}
+	if b.Strategy.Target == nil {
+		return failure(createdSince())
+	}
+	u := &undoing{Backward: b, Object: o, object: withoutCheck(o.Live).Clone()}
+	original, fault := u.undo()
+	if fault != nil {
+		return Change{Effect: Failed, Faults: problem.Faults{fault}, Warnings: u.warnings()}
+	}
+	change := Change{Write: newWrite(o.Live, u.object), Saved: true, Warnings: u.warnings()}
+	// An object that the run has taken back may say another version than etcd holds it in.
+	change.Force = b.Strategy.ForceWrite && o.Progress != Done && original != o.Live
+	if change.Rewrites() || change.Force || IsMarked(o.Live) || u.isUnedited() {
+		change.Owners = func(object *jsontree.Node) (ownership.Entries, error) {
+			return ownership.Restore(original, object, func(apiVersion string) bool { return !b.Strategy.Drops(cr.VersionIn(apiVersion)) })
+		}
+	}
+	if !change.Rewrites() && !change.Force && change.Owners != nil {
+		if owners, err := change.Owners(o.Live); err == nil && owners.Equal(ownersOf(o.Live)) {
+			change.Owners = nil
+		}
+	}
+	change.Effect, change.NeedsBridge = change.effect(), change.Rewrites()
+	if paths := reshaped(o.Live, change.Want); len(paths) > 0 {
+		change.Blame = func() *problem.Fault {
+			return problem.New(problem.OldWriter, "%s keeps writing the new shape", writerOf(o.Live, paths)).WithCure("stop it, and roll back again")
+		}
+	}
+	return change
+}
+
+// reshaped returns what a change takes from an object, if it does more than drop fields.
+func reshaped(before, after *jsontree.Node) (paths []objpath.Path) {
+	changes := jsontree.Diff(cr.Content(before), cr.Content(after))
+	if slices.ContainsFunc(changes, func(d jsontree.Change) bool { return d.New != nil }) {
+		for _, d := range changes {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
+}
+
+// OriginalVersion returns the version in which an entry's object was stored before a run.
+func OriginalVersion(record *backup.Record, e *backup.Entry) string {
+	if record.Private && e.Stored == nil {
+		return cr.Version(e.Before)
+	}
+	return crd.StorageVersion(record.Old)
+}
+
+// oldSchema returns the old CRD's for a version, or for one that it lacks, that of its storage version.
+func (b Backward) oldSchema(version string) *crd.Schema {
+	if b.Strategy.Drops(version) {
+		version = b.Strategy.Version
+	}
+	return b.Facts.OldSchemas.Get(crd.GroupKind(b.Strategy.Target).WithVersion(version))
+}
+
+// versionsDiffer reports whether the run's versions differ in more than their names.
+func (b Backward) versionsDiffer() bool {
+	record := b.Facts.Record
+	return record.Private || bridge.HasWebhook(record.Old.Spec) || bridge.HasWebhook(record.Target.Spec)
+}

@@ -1,0 +1,65 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/admit"
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
+)
+
+func inStatus(path objpath.Path) bool { return path.Under(objpath.Of("status")) }
+
+// setAt writes a field and makes its parents, or with nil deletes it.
+func setAt(root *jsontree.Node, path objpath.Path, value *jsontree.Node) {
+	last := len(path) - 1
+	if value != nil && root.Find(path[:last]) == nil {
+		setAt(root, path[:last], jsontree.NewObject())
+	}
+	if parent := root.Find(path[:last]); parent.Is(jsontree.Object) {
+		parent.Set(path[last].Name, value.Clone())
+	}
+}
+
+// outsideLists returns a path as far as its first list.
+func outsideLists(path objpath.Path) objpath.Path {
+	if i := slices.IndexFunc(path, func(s objpath.Segment) bool { return s.Kind != objpath.Field }); i >= 0 {
+		return path[:i]
+	}
+	return path
+}
+
+func inList(path objpath.Path) bool { return len(outsideLists(path)) < len(path) }
+
+// leaves returns the paths of the values at and below a path that hold no others.
+func leaves(at objpath.Path, value *jsontree.Node) (paths []objpath.Path) {
+	if value == nil {
+		return nil
+	}
+	value.Walk(func(path objpath.Path, n *jsontree.Node) bool {
+		if n.Len() == 0 {
+			paths = append(paths, at.Join(path...))
+		}
+		return true
+	})
+	return paths
+}
+
+// lacksSomewhere reports whether a pattern leads into an element of a list that has no such field.
+func lacksSomewhere(n *jsontree.Node, pattern objpath.Path) bool {
+	list := outsideLists(pattern)
+	if len(list) == len(pattern) {
+		return n.Find(pattern) == nil
+	}
+	return slices.ContainsFunc(n.Find(list).Members(), func(m jsontree.Member) bool { return lacksSomewhere(m.Value, pattern[len(list)+1:]) })
+}
+
+// newData returns where an object holds something that one schema has a place for and an older one does not.
+func newData(object *jsontree.Node, old, next *crd.Schema) []objpath.Path {
+	if old == nil {
+		return nil
+	}
+	return slices.DeleteFunc(admit.Lost(old, object), func(path objpath.Path) bool { return !strategy.Keeps(next, path) })
+}
