@@ -79,7 +79,7 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 		paused      = make(chan struct{})
 	)
 	budget.Store(int32(c.script.IntN(30)))
-	if disturbance == "pause" && command == "migrate" {
+	if disturbance == "pause" && command == "migrate" && len(flags) == 1 {
 		flags = append(flags, "--rollback-on-failure")
 	}
 	signal := func(signal os.Signal) {

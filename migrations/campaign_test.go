@@ -193,7 +193,7 @@ func (c *campaign) tell(format string, args ...any) {
 	}
 }
 
-var annotationInCure = regexp.MustCompile(`kubectl annotate .*?(crdshift\.dev/[a-z-]+)=(\S+)`)
+var annotationInCure = regexp.MustCompile(`kubectl annotate .*?(crdshift\.dev/[a-z-]+)=([\w.-]+)`)
 
 // settle follows the cures: it writes anew what migrate names, and deletes what rollback names.
 func (c *campaign) settle(e *ending) {

@@ -69,6 +69,8 @@ type Record struct {
 	Versions []string `json:"versions,omitempty"`
 	// Written are the paths that the steps change.
 	Written []string `json:"written,omitempty"`
+	// Removed are those that they only drop.
+	Removed []string `json:"removed,omitempty"`
 	// Renames lead to the fields of the status that the steps only move.
 	Renames []Rename `json:"renames,omitempty"`
 }
@@ -91,6 +93,8 @@ type Entry struct {
 	Later bool `json:"later,omitempty"`
 	// Emits are the objects that the run is about to create for it.
 	Emits []Emitted `json:"emits,omitempty"`
+	// Restored is true if the spec of Before is from an earlier entry: another CRD had pruned the live one.
+	Restored bool `json:"restored,omitempty"`
 	// Marked is true if the write of the spec marks the status as pending.
 	Marked bool `json:"marked,omitempty"`
 

@@ -45,19 +45,14 @@ func (l *Lock) patch(ctx context.Context, resourceVersion string, annotation *st
 	return l.Client.Call(ctx, request, patch, nil)
 }
 
-// writeClaim writes the annotation, unless another run has.
-func (l *Lock) writeClaim(ctx context.Context) error {
+// writeClaim writes the annotation, unless mayReplace objects to the one that is there.
+func (l *Lock) writeClaim(ctx context.Context, mayReplace func(annotation string) error) error {
 	return kube.OnConflict(ctx, func() error {
 		annotation, resourceVersion, err := l.read(ctx)
 		if err != nil {
 			return err
 		}
-		if l.Held() {
-			err = l.Observe(map[string]string{marks.LockAnnotation: annotation})
-		} else if annotation != "" && annotation != l.stale && readClaim(annotation).ID != l.claim.ID {
-			err = l.heldBy(annotation)
-		}
-		if err != nil {
+		if err := mayReplace(annotation); err != nil {
 			return err
 		}
 		return l.patch(ctx, resourceVersion, new(l.claim.encode()))

@@ -99,7 +99,14 @@ func (l *Lock) Await(ctx context.Context) error {
 
 // Take claims the lock, after Await. It calls onLoss if another run takes it later.
 func (l *Lock) Take(ctx context.Context, onLoss func(error)) error {
-	return l.take(ctx, onLoss, func() error { return l.writeClaim(ctx) })
+	return l.take(ctx, onLoss, func() error { return l.writeClaim(ctx, l.isFree) })
+}
+
+func (l *Lock) isFree(annotation string) error {
+	if annotation == "" || annotation == l.stale || readClaim(annotation).ID == l.claim.ID { // the reply was lost
+		return nil
+	}
+	return l.heldBy(annotation)
 }
 
 // TakeNew claims the lock of a CRD that is not there yet. create has to make the CRD with

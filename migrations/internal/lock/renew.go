@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations/internal/kube"
 )
 
@@ -37,7 +38,7 @@ func (l *Lock) extend(start time.Time) {
 
 // keep renews the lock until ctx ends or the lock is lost. A renewal that fails is left to the next.
 func (l *Lock) keep(ctx context.Context) {
-	for l.Held() && kube.Sleep(ctx, l.Timing.Renew) == nil {
+	for kube.Sleep(ctx, l.Timing.Renew) == nil && l.Held() {
 		l.claiming.Lock()
 		if l.claim.Namespace == "" || !l.isValid() {
 			_ = l.renewClaim(ctx)
@@ -63,7 +64,9 @@ func (l *Lock) renewLease(ctx context.Context) {
 func (l *Lock) renewClaim(ctx context.Context) error {
 	start := now()
 	l.claim.Renewals++
-	err := l.writeClaim(ctx)
+	err := l.writeClaim(ctx, func(annotation string) error {
+		return l.Observe(map[string]string{marks.LockAnnotation: annotation})
+	})
 	if err == nil {
 		l.extend(start)
 	}

@@ -54,7 +54,8 @@ func (f *forward) record(ctx context.Context, s strategy.Strategy, since string)
 
 func sameRecord(a, b *backup.Record) bool {
 	return a.Private == b.Private && a.Loose == b.Loose && a.Since == b.Since && slices.Equal(a.Versions, b.Versions) &&
-		slices.Equal(a.Written, b.Written) && slices.Equal(a.Renames, b.Renames) && bridge.SameSpec(a.Target.Spec, b.Target.Spec)
+		slices.Equal(a.Written, b.Written) && slices.Equal(a.Removed, b.Removed) && slices.Equal(a.Renames, b.Renames) &&
+		bridge.SameSpec(a.Target.Spec, b.Target.Spec)
 }
 
 func (f *forward) verified(ctx context.Context) error { return f.index.AddVerified(ctx) }

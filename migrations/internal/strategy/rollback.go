@@ -63,11 +63,7 @@ func (f RollbackFacts) changesStorage(version string) bool {
 
 // stepPaths returns what the backup tells of the steps.
 func (f RollbackFacts) stepPaths() (paths StepPaths) {
-	for _, text := range f.Record.Written {
-		if path, err := objpath.Parse(text); err == nil {
-			paths.Written = append(paths.Written, path)
-		}
-	}
+	paths.Written, paths.Removed = parsePaths(f.Record.Written), parsePaths(f.Record.Removed)
 	paths.Inputs = keptBy(f.Record.Old, f.OldSchemas, paths.Written)
 	for _, rename := range f.Record.Renames {
 		from, fromErr := objpath.Parse(rename.From)
@@ -83,11 +79,25 @@ func (f RollbackFacts) stepPaths() (paths StepPaths) {
 // the objects' resourceVersion before the run changed anything.
 func (s Strategy) Record(since string) *backup.Record {
 	record := &backup.Record{Old: s.old, Target: s.Target, Since: since, Private: s.Method == Private, Loose: s.PermissiveSchema, Versions: s.OtherVersions}
-	for _, path := range s.Steps.Written {
-		record.Written = append(record.Written, path.String())
-	}
+	record.Written, record.Removed = printPaths(s.Steps.Written), printPaths(s.Steps.Removed)
 	for _, rename := range s.Steps.Renames {
 		record.Renames = append(record.Renames, backup.Rename{From: rename.From.String(), To: rename.To.String()})
 	}
 	return record
+}
+
+func printPaths(paths []objpath.Path) (texts []string) {
+	for _, path := range paths {
+		texts = append(texts, path.String())
+	}
+	return texts
+}
+
+func parsePaths(texts []string) (paths []objpath.Path) {
+	for _, text := range texts {
+		if path, err := objpath.Parse(text); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

@@ -1,8 +1,6 @@
 package transform
 
 import (
-	"slices"
-
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
@@ -75,9 +73,8 @@ func (b Backward) Plan(o Object) Change {
 
 // reshaped returns what a change takes from an object, if it does more than drop fields.
 func reshaped(before, after *jsontree.Node) (paths []objpath.Path) {
-	changes := jsontree.Diff(cr.Content(before), cr.Content(after))
-	if slices.ContainsFunc(changes, func(d jsontree.Change) bool { return d.New != nil }) {
-		for _, d := range changes {
+	if before, after = cr.Content(before), cr.Content(after); setsAField(before, after) {
+		for _, d := range jsontree.Diff(before, after) {
 			paths = append(paths, d.Path)
 		}
 	}

@@ -18,6 +18,10 @@ func (f Forward) withOldDefaults(o Object, object *jsontree.Node, checked bool) 
 	if cr.UntouchedSince(object, f.Run.Since) {
 		return admit.Defaulted(f.Strategy.OldDefaults, object), nil
 	}
+	// Whoever has written such a spec last counts on the old defaults, converted before or not.
+	if f.isWhollyOld(object) {
+		return f.fillGaps(object), nil
+	}
 	latest := o.History.Latest()
 	converted := o.Progress >= Begun || latest != nil && latest.Made || IsMarked(object)
 	if converted || f.wasCreatedInNewShape(o, object) {
@@ -35,11 +39,18 @@ func (f Forward) withOldDefaults(o Object, object *jsontree.Node, checked bool) 
 
 // wasCreatedInNewShape reports whether the old defaults never concerned an object.
 func (f Forward) wasCreatedInNewShape(o Object, object *jsontree.Node) bool {
-	if o.History.Verified && o.History.Latest() == nil { // the target may stand by now
-		c, fault := f.runSteps(object)
-		return fault == nil && cr.Same(cr.Content, object, c.after)
-	}
-	return cr.Generation(object) == 1 && len(newData(cr.Spec(object), f.oldSchema(f.Strategy.Version), f.Target.Schema)) > 0
+	targetMayStand := o.History.Verified && o.History.Latest() == nil
+	return targetMayStand || cr.Generation(object) == 1 && f.hasNewFields(object)
+}
+
+func (f Forward) hasNewFields(object *jsontree.Node) bool {
+	return len(newData(cr.Spec(object), f.oldSchema(f.Strategy.Version), f.Target.Schema)) > 0
+}
+
+// isWhollyOld reports whether a spec has something for the steps to reshape, and nothing new.
+func (f Forward) isWhollyOld(object *jsontree.Node) bool {
+	c, fault := f.runSteps(object)
+	return fault == nil && setsAField(cr.Spec(object), cr.Spec(c.after)) && !f.hasNewFields(object)
 }
 
 // fillGaps returns object with each old default that adds to what the steps make of it, and

@@ -92,7 +92,7 @@ func (f Forward) begin(o Object, input *jsontree.Node, checked bool) Change {
 	}
 	pending := f.pendingStatus(o, c)
 	change.Mark = f.mark(o.Live, c, pending)
-	change.Entry = &backup.Entry{Before: input, Later: mayHaveWritten(o), Marked: len(pending) > 0}
+	change.Entry = &backup.Entry{Before: input, Later: mayHaveWritten(o), Restored: !cr.Same(cr.Spec, input, o.Live), Marked: len(pending) > 0}
 	if c.changed() {
 		change.Entry.After = c.after
 	}

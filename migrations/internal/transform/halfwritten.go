@@ -24,8 +24,7 @@ func HalfWritten() *problem.Fault {
 
 // mark returns Write.Mark. The API server makes the rest of the mark by itself.
 func (f Forward) mark(live *jsontree.Node, c *conversion, pending []objpath.Path) ownership.Entries {
-	setsAField := func(d jsontree.Change) bool { return d.New != nil }
-	untracked := c.changed() && !isTracked(live) && slices.ContainsFunc(jsontree.Diff(cr.Main(c.before), cr.Main(c.after)), setsAField)
+	untracked := c.changed() && !isTracked(live) && setsAField(cr.Main(c.before), cr.Main(c.after))
 	if len(pending) == 0 && !untracked {
 		return nil
 	}

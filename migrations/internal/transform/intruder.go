@@ -79,5 +79,9 @@ func (all intruders) haveDefault(path objpath.Path, value *jsontree.Node) bool {
 // intrudersSinceBackup returns those that have stood since the object's latest entry was made.
 func (o Object) intrudersSinceBackup() intruders {
 	latest := o.History.Latest()
-	return slices.DeleteFunc(slices.Clone(o.Intruders), func(in Intruder) bool { return latest != nil && in.Part < latest.Number })
+	// An entry that restores a spec does not settle the matter until it has been written.
+	if latest == nil || latest.Restored && !latest.Made && o.Progress != Done {
+		return o.Intruders
+	}
+	return slices.DeleteFunc(slices.Clone(o.Intruders), func(in Intruder) bool { return in.Part < latest.Number })
 }

@@ -23,8 +23,11 @@ func (u *undoing) undoEntry(e *backup.Entry) *problem.Fault {
 		original = e.Original()
 	}
 	crossesVersions := cr.Version(original) != cr.Version(e.Meant())
-	if crossesVersions && cr.Version(u.object) == cr.Version(original) || e.Later && e.After == nil {
-		return nil // the version in which etcd holds it says that there is nothing to undo
+	if crossesVersions && cr.Version(u.object) == cr.Version(original) {
+		return u.restoreRemoved(e) // the version in which etcd holds it says that there is no more to undo
+	}
+	if e.Later && e.After == nil {
+		return nil
 	}
 	live := withoutDefaults(u.Upgraded, u.object, e.Meant())
 	if crossesVersions && e.Stored != nil {
@@ -68,6 +71,27 @@ func (u *undoing) undoEntry(e *backup.Entry) *problem.Fault {
 		}
 	}
 	u.object = cr.Assemble(u.object, merged, merged).Clone()
+	return nil
+}
+
+// restoreRemoved is for an object that the old CRD's webhook may have taken back to its version,
+// while someone had put that CRD back. It then lacks what the run has dropped.
+func (u *undoing) restoreRemoved(e *backup.Entry) *problem.Fault {
+	if e.After == nil || !u.Run.mayBePruned(u.Object) || u.Run.isChecked(u.Object) {
+		return nil
+	}
+	original := e.Original()
+	for _, path := range u.Strategy.Steps.Removed {
+		outside := outsideLists(path)
+		switch {
+		case original.Find(outside) == nil || !lacksSomewhere(u.object, path):
+		case jsontree.Equal(original.Find(outside), u.object.Find(outside)):
+		case !inList(path) && (e.Made || inStatus(path)):
+			setAt(u.object, path, original.Find(path))
+		default:
+			return u.Run.inDoubt(u.Object, path.String()+" is gone, and it cannot be told whether the run has dropped it or someone has deleted it")
+		}
+	}
 	return nil
 }
 

@@ -63,3 +63,8 @@ func newData(object *jsontree.Node, old, next *crd.Schema) []objpath.Path {
 	}
 	return slices.DeleteFunc(admit.Lost(old, object), func(path objpath.Path) bool { return !strategy.Keeps(next, path) })
 }
+
+// setsAField reports whether a change does more than drop fields.
+func setsAField(before, after *jsontree.Node) bool {
+	return slices.ContainsFunc(jsontree.Diff(before, after), func(d jsontree.Change) bool { return d.New != nil })
+}

@@ -149,7 +149,8 @@ func (u *undoing) checkPruned() *problem.Fault {
 	return nil
 }
 
-func (u *undoing) warnings() (warnings problem.Faults) {
+func (u *undoing) warnings() problem.Faults {
+	_, warnings := restorePruned(u.Object)
 	for _, path := range slices.Concat(u.pruned, u.reset) {
 		warnings = append(warnings, problem.New(problem.StatusReset,
 			"%s has changed or been pruned since the backup, with no way back, and gets the backup's value", path.Pattern()).
