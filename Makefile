@@ -1,5 +1,7 @@
 # Kubernetes versions for `make e2e`. KUBEBUILDER_ASSETS, if set, is used instead.
 KUBE_VERSIONS ?= 1.34 1.29
+# The seeds of `make soak` for each of those versions. Each version gets its own.
+SOAK_SEEDS ?= 50
 # Passed on to `go test`, the demo or the release tool.
 ARGS ?=
 
@@ -8,11 +10,11 @@ BIN := $(CURDIR)/bin/crdshift
 # Leaving out the symbol tables halves the time to link.
 LINK := -ldflags='-s -w'
 # `make lint` runs vet. Cluster tests wait a lot, so more packages run at once than there are cores.
-GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4
+GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4 -timeout 30m
 CLUSTER_PACKAGES = $(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}')
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
 
-.PHONY: build test e2e lint demo bench image dist help
+.PHONY: build test e2e race soak lint demo bench image dist help
 
 build: ## Build bin/crdshift
 	go build $(LINK) -o '$(BIN)' ./cmd/crdshift
@@ -30,6 +32,19 @@ else
 		KUBEBUILDER_ASSETS=$$assets $(GO_TEST) -tags e2e $(CLUSTER_PACKAGES) $(ARGS); \
 	done
 endif
+
+race: ## Run the migrator's tests with the race detector, on a real kube-apiserver
+	CGO_ENABLED=1 go build -race $(LINK) -o '$(BIN)-race' ./cmd/crdshift
+	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
+		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) -race -tags e2e ./migrations/... $(ARGS)
+
+soak: build ## Run the long campaign of the migrator against its model
+	@set -e; last=0; for version in $(KUBE_VERSIONS); do \
+		seeds=$$((last + 1))-$$((last + $(SOAK_SEEDS))); last=$$((last + $(SOAK_SEEDS))); \
+		echo "Kubernetes $$version, seeds $$seeds"; \
+		assets=$$(hack/tools.sh kube $$version); \
+		CRDSHIFT_SEEDS=$$seeds KUBEBUILDER_ASSETS=$$assets $(GO_TEST) -timeout 0 -tags e2e -run '^TestCampaign$$' -v ./migrations $(ARGS); \
+	done
 
 lint: ## Run golangci-lint and go vet on all code, tests included
 	tools=$$(hack/tools.sh lint) && "$$tools/golangci-lint" run ./...

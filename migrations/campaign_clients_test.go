@@ -2,6 +2,7 @@ package migrations_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -52,9 +53,14 @@ func (c *clients) path(version, name string) string {
 	return fmt.Sprintf("/apis/%s/%s/namespaces/%s/widgets/%s", c.group, version, namespace, name)
 }
 
-// send reports whether the API server acknowledged a write. Strict validation makes
-// it refuse what it would prune.
+// send reports whether the API server acknowledged a write.
 func (c *clients) send(manager, method string, patch types.PatchType, path string, body any) bool {
+	return c.request(manager, method, patch, path, body) != nil
+}
+
+// request returns the reply to a write, or nil for a refusal. Strict validation makes the
+// API server refuse what it would prune.
+func (c *clients) request(manager, method string, patch types.PatchType, path string, body any) (reply map[string]any) {
 	data, err := json.Marshal(body)
 	c.check(err)
 	request := c.rest.Verb(method).AbsPath(path).SetHeader("Content-Type", "application/json").MaxRetries(0)
@@ -67,19 +73,20 @@ func (c *clients) send(manager, method string, patch types.PatchType, path strin
 	if patch == types.ApplyPatchType {
 		request = request.Param("force", "true")
 	}
-	err = request.Do(c.Context()).Error()
-	if apierrors.IsTimeout(err) || err != nil && apierrors.ReasonForError(err) == "" && !strings.Contains(fmt.Sprintf("%T", err), "StatusError") {
+	text, err := request.DoRaw(c.Context())
+	if _, answered := errors.AsType[*apierrors.StatusError](err); apierrors.IsTimeout(err) || err != nil && !answered {
 		c.Errorf("%s %s may or may not have landed: %v", method, path, err)
 	}
 	if err != nil {
 		c.counts.add("client writes refused")
-		return false
+		return nil
 	}
 	c.counts.add("client writes acknowledged")
 	_, below, _ := strings.Cut(path, "/widgets/")
 	name, _, _ := strings.Cut(below, "/")
 	c.note(name, "%s %s %s %s %.300s", manager, method, patch, strings.TrimPrefix(path, "/apis/"+c.group), data)
-	return true
+	c.check(json.Unmarshal(text, &reply))
+	return reply
 }
 
 func (c *clients) note(name, format string, args ...any) {
@@ -234,9 +241,20 @@ func (c *clients) applyManifest(name string, in shape) {
 	if len(next.allow) > 1 && c.chance(0.5) {
 		next.allow = next.allow[1:]
 	}
-	if c.send("helm", http.MethodPatch, types.ApplyPatchType, c.path(c.versions[in], name), c.manifest(in, name, released(next, in))) {
-		c.model[name] = next
+	leftOut := slices.Min(slices.Collect(maps.Keys(next.ports)))
+	if len(next.ports) > 1 && c.chance(0.4) {
+		delete(next.ports, leftOut)
 	}
+	reply := c.request("helm", http.MethodPatch, types.ApplyPatchType, c.path(c.versions[in], name), c.manifest(in, name, released(next, in)))
+	if reply == nil {
+		return
+	}
+	// An element that another manager owns too stays, as the reply shows.
+	ports, _ := valueAt(reply, "spec.ports").([]any)
+	if next.ports[leftOut] == nil && slices.ContainsFunc(ports, func(port any) bool { return port.(map[string]any)["name"] == leftOut }) {
+		next.ports[leftOut] = c.model[name].ports[leftOut]
+	}
+	c.model[name] = next
 }
 
 func (c *clients) scale(name string, in shape) {

@@ -99,10 +99,7 @@ func newCampaign(w *world, method string, seed int, counts *campaignCounts) *cam
 	c.definitions = [2]*definition{old, next}
 	w.to(next)
 
-	// The first objects come before the default of spec.tier, and so never store it.
-	earlier := old.DeepCopy()
-	earlier.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["tier"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
-	w.install(earlier)
+	w.install(withoutDefault(old))
 	for range []int{6, 6, 12, 60}[c.script.IntN(4)] { // 60 is more than a page
 		c.create(oldShape, true)
 	}

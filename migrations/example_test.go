@@ -2,41 +2,52 @@ package migrations_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+
 	"github.com/crdshift/crdshift/conversion"
-	"github.com/crdshift/crdshift/internal/testcluster"
 	"github.com/crdshift/crdshift/migrations"
 )
 
-// An operator calls this when it starts, before it starts its manager.
+// Every replica of an operator calls this when it starts, before it starts its manager.
 func ExampleMigrate() {
-	// It would use ctrl.GetConfigOrDie, and files from go:embed.
-	cluster, err := testcluster.StartEmbedded()
+	files := os.DirFS("release") // an operator would use go:embed
+	converter, err := conversion.Load(files)
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer cluster.Stop()
-	files := os.DirFS("../testdata/within-version")
-	backups, _ := os.MkdirTemp("", "backups")
-	defer func() { _ = os.RemoveAll(backups) }()
-
-	converter, err := conversion.Load(files)
-	if err != nil {
-		log.Panic(err)
-	}
 	crds, err := conversion.LoadCRDs(files)
 	if err != nil {
-		log.Panic(err)
+		log.Fatal(err)
 	}
-	report, err := migrations.Migrate(context.Background(), cluster.Config, migrations.Options{
-		CRDs: crds, Converter: converter, BackupDir: backups,
+	report, err := migrations.Migrate(context.Background(), config.GetConfigOrDie(), migrations.Options{
+		CRDs: crds, Converter: converter, Namespace: "widget-system", WaitForLock: true,
 	})
 	if err != nil {
-		log.Panic(err)
+		log.Fatal(err)
 	}
-	fmt.Println(report.Outcome, report.CRDs[0].Name)
-	// Output: migrated widgets.example.com
+	for _, c := range report.CRDs {
+		if c.Method != migrations.MethodNone {
+			fmt.Println(c.Name, "had", c.Objects.Changed, "objects changed")
+		}
+	}
+}
+
+func ExampleRollback() {
+	report, err := migrations.Rollback(context.Background(), config.GetConfigOrDie(), "widgets.example.com", migrations.Options{})
+	if locked, ok := errors.AsType[*migrations.LockedError](err); ok {
+		log.Fatalf("try again once %s has ended", locked.Holder)
+	}
+	if report == nil {
+		log.Fatal(err)
+	}
+	for _, p := range report.Problems {
+		if p.Code == migrations.CodeEditedSince {
+			fmt.Println("edited since the upgrade:", p.Objects)
+		}
+	}
 }

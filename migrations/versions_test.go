@@ -33,7 +33,7 @@ func TestStorageMigrationWithNoConversion(t *testing.T) {
 	unchanged := w.snapshot()
 	report := w.to(w.crd("v2", oldSchema)).migrate(migrations.Migrated)
 	equal(t, "the counts", migrations.Counts{Total: 1, Rewritten: 1}, report.CRDs[0].Objects)
-	w.wantStored("a", "v2", "{spec: "+strings.Replace(oldSpec, "{", "{legacy: true, ", 1)+", status: "+oldStatus+"}")
+	w.wantStored("a", "v2", oldContent)
 	w.must(w.apply("v2", "a", "{size: 4}"))
 	w.must(w.apply("v2", "a", oldSpec))
 	w.rollback(migrations.RolledBack)

@@ -87,6 +87,7 @@ const steps = `
 const (
 	oldSpec    = "{size: 3, hint: h, note: keep, ports: [{name: http, port: 80}]}"
 	oldStatus  = "{ready: 2, connectors: 0, phase: Up}"
+	oldContent = "{spec: {legacy: true, size: 3, hint: h, note: keep, ports: [{name: http, port: 80}]}, status: " + oldStatus + "}"
 	newSpec    = "{replicas: 3, note: keep, ports: [{name: http, number: 80}]}"
 	newContent = "{spec: " + newSpec + ", status: {available: 2, hint: h, phase: Up}}"
 	namespace  = "default"
@@ -236,6 +237,13 @@ func (w *world) reshaping(version string) (old, next *definition) {
 	_, steps, _ := strings.Cut(read("migration.yaml"), "steps:")
 	w.migration("v1", version, strings.ReplaceAll(steps, "\n  ", "\n"))
 	return old, next
+}
+
+// withoutDefault returns that old CRD as it was before spec.tier had one, so that objects do not store it.
+func withoutDefault(old *definition) *definition {
+	earlier := old.DeepCopy()
+	earlier.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["tier"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
+	return earlier
 }
 
 // serve starts a webhook for the Migrations so far, and returns a function that points a CRD at it.

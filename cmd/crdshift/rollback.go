@@ -17,8 +17,8 @@ func newRollbackCommand() *cobra.Command {
 		Long: `Undo the whole of the last run that changed a CRD, finished or not.
 
 It restores all the CRDs of that run and their objects, deletes the objects that the
-run emitted, and starts the operator that it stopped. If an object has been edited
-or created since, it names that and changes nothing.`,
+run emitted, and starts the operator that it stopped. If a spec has been edited
+or an object created since, it names that and changes nothing.`,
 		Example: `  crdshift rollback widgets.example.com
   crdshift rollback widgets.example.com --backup-dir ./backups`,
 		Args: cobra.ExactArgs(1),

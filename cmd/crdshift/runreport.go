@@ -28,6 +28,15 @@ var (
 
 // printRun writes the report of plan, migrate or rollback for people.
 func printRun(w io.Writer, report *migrations.Report, words wording) {
+	printDetails(w, report, words)
+	if back := report.Rollback; back != nil {
+		fmt.Fprintln(w, "Rolling back:")
+		printDetails(w, back, rollbackWording)
+	}
+	printOutcome(w, report)
+}
+
+func printDetails(w io.Writer, report *migrations.Report, words wording) {
 	if report.Outcome == migrations.Refused && words == migrateWording {
 		words.counts, words.created = planWording.counts, planWording.created
 	}
@@ -36,11 +45,9 @@ func printRun(w io.Writer, report *migrations.Report, words wording) {
 	}
 	printProblems(w, "Warning", report.Warnings)
 	printProblems(w, "Problem", report.Problems)
-	if report.Rollback != nil {
-		fmt.Fprintln(w, "Rolling back:")
-		printRun(w, report.Rollback, rollbackWording)
-		return
-	}
+}
+
+func printOutcome(w io.Writer, report *migrations.Report) {
 	switch report.Outcome {
 	case migrations.Ready:
 		fmt.Fprintln(w, "Ready: migrate can go ahead.")
@@ -64,13 +71,13 @@ func printCRDRun(w io.Writer, c migrations.CRDReport, words wording) {
 	switch from := strings.Join(c.From, ", "); {
 	case c.Method == "":
 		return // the run ended before it got to this one
-	case c.Method == "none" && len(c.From) == 0:
+	case c.Method == migrations.MethodNone && len(c.From) == 0:
 		fmt.Fprintf(w, "%s: not installed, and left for its release to create\n\n", c.Name)
 		return
-	case c.Method == "none":
+	case c.Method == migrations.MethodNone:
 		fmt.Fprintf(w, "%s: up to date, with %s\n\n", c.Name, countOf(c.Objects.Total, "object"))
 		return
-	case c.Method == "create":
+	case c.Method == migrations.MethodCreate:
 		fmt.Fprintf(w, "%s: a new CRD, %s\n", c.Name, words.created)
 	case slices.Equal(c.From, []string{c.To}):
 		fmt.Fprintf(w, "%s: within %s\n", c.Name, c.To)

@@ -68,16 +68,27 @@ func (l *Lock) heldBy(annotation string) error {
 // Await returns once the lock is free or its holder has died, and fails as soon as
 // the holder shows life. It writes nothing.
 func (l *Lock) Await(ctx context.Context) error {
+	err := l.await(ctx)
+	if ctx.Err() != nil && err != nil && l.stale != "" {
+		return fmt.Errorf("%w (%w)", l.heldBy(l.stale), context.Cause(ctx))
+	}
+	return err
+}
+
+func (l *Lock) await(ctx context.Context) error {
 	var first string
 	for start := time.Now(); ; {
 		annotation, _, err := l.read(ctx)
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
+		if err != nil {
+			return err
+		}
 		l.stale = annotation
 		c := readClaim(annotation)
-		if err != nil || annotation == "" || c.isDead() {
-			return err
+		if annotation == "" || c.isDead() {
+			return nil
 		}
 		renewal, err := l.lastRenewal(ctx, c)
 		if err != nil {
@@ -92,7 +103,7 @@ func (l *Lock) Await(ctx context.Context) error {
 			return nil
 		}
 		if err := kube.Sleep(ctx, l.Timing.Renew/5); err != nil {
-			return fmt.Errorf("%w (%w)", l.heldBy(annotation), err)
+			return err
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -54,5 +55,52 @@ func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
 	must(next.Release(t.Context()))
 	if annotation, _, err := next.read(t.Context()); err != nil || annotation != "" {
 		t.Errorf("after the release the lock is %q, %v", annotation, err)
+	}
+}
+
+func TestALockThatHasLapsedIsConfirmedOrLostBeforeAnyWrite(t *testing.T) {
+	cluster := testcluster.Shared(t)
+	crds, err := crd.Load("../../../testdata/within-version")
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(err)
+	crds[0].Name, crds[0].Spec.Group = "widgets.lapsed.example.com", "lapsed.example.com"
+	cluster.InstallCRD(t, crds[0])
+	client, err := kube.New(cluster.Config, 1, 0)
+	must(err)
+	// Neither renews by itself, and a renewal counts for no time: as if each were frozen in between.
+	newLock := func() *Lock {
+		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: time.Hour}}
+	}
+	var loss error
+	frozen := newLock()
+	must(frozen.Take(t.Context(), func(err error) { loss = err }))
+
+	// One that has seen it abandoned, and is slow to take it, is too late once the holder has woken.
+	slow := newLock()
+	slow.stale, _, err = slow.read(t.Context())
+	must(err)
+	must(frozen.Confirm(t.Context()))
+	if _, held := errors.AsType[*HeldError](slow.Take(t.Context(), nil)); !held {
+		t.Error("a lock was taken from a holder who had confirmed it")
+	}
+
+	next := newLock()
+	next.stale, _, err = next.read(t.Context())
+	must(err)
+	must(next.Take(t.Context(), nil))
+	must(next.Release(t.Context()))
+	for range 2 { // that the lock is free again does not bring it back
+		if err := frozen.renewClaim(t.Context()); err == nil || loss == nil || frozen.Confirm(t.Context()) == nil {
+			t.Errorf("the first holder got %v, and was told %v", err, loss)
+		}
+	}
+	must(frozen.Release(t.Context()))
+	if annotation, _, err := next.read(t.Context()); err != nil || annotation != "" {
+		t.Errorf("the lock is %q, %v", annotation, err)
 	}
 }

@@ -15,21 +15,18 @@ func (f Forward) withOldDefaults(o Object, object *jsontree.Node, checked bool) 
 	if f.Strategy.OldDefaults == nil || cr.Version(object) != f.Strategy.Version {
 		return object, nil
 	}
-	if cr.UntouchedSince(object, f.Run.Since) {
-		return admit.Defaulted(f.Strategy.OldDefaults, object), nil
-	}
-	// Whoever has written such a spec last counts on the old defaults, converted before or not.
-	if f.isWhollyOld(object) {
-		return f.fillGaps(object), nil
+	filled := f.fillGaps(object)
+	// Whoever has last written a spec in the old shape counts on the old defaults, converted before or not.
+	if filled == object || cr.UntouchedSince(object, f.Run.Since) || f.isWhollyOld(object) {
+		return filled, nil
 	}
 	latest := o.History.Latest()
 	converted := o.Progress >= Begun || latest != nil && latest.Made || IsMarked(object)
 	if converted || f.wasCreatedInNewShape(o, object) {
 		return object, nil
 	}
-	filled := f.fillGaps(object)
 	switch {
-	case filled == object || !mayHaveWritten(o):
+	case !mayHaveWritten(o):
 		return filled, nil
 	case checked:
 		return object, nil
@@ -50,18 +47,32 @@ func (f Forward) hasNewFields(object *jsontree.Node) bool {
 // isWhollyOld reports whether a spec has something for the steps to reshape, and nothing new.
 func (f Forward) isWhollyOld(object *jsontree.Node) bool {
 	c, fault := f.runSteps(object)
-	return fault == nil && setsAField(cr.Spec(object), cr.Spec(c.after)) && !f.hasNewFields(object)
+	needsDefaults := fault != nil
+	return (needsDefaults || setsAField(cr.Spec(object), cr.Spec(c.after))) && !f.hasNewFields(object)
 }
 
 // fillGaps returns object with each old default that adds to what the steps make of it, and
 // takes nothing from that. So one whose field has been set at its new path stays out.
 func (f Forward) fillGaps(object *jsontree.Node) *jsontree.Node {
-	best, fault := f.runSteps(object)
-	if fault != nil {
+	whole := admit.Defaulted(f.Strategy.OldDefaults, object)
+	gaps := jsontree.Diff(object, whole)
+	if len(gaps) == 0 {
 		return object
 	}
+	best, faultWithout := f.runSteps(object)
+	all, faultWithAll := f.runSteps(whole)
+	switch {
+	case faultWithout != nil && faultWithAll != nil:
+		return object
+	case faultWithout != nil:
+		return whole
+	case faultWithAll == nil && jsontree.Equal(best.after, all.after):
+		return object
+	case faultWithAll == nil && !overwrites(best, all):
+		return whole
+	}
 	filled := object
-	for _, gap := range jsontree.Diff(object, admit.Defaulted(f.Strategy.OldDefaults, object)) {
+	for _, gap := range gaps {
 		candidate := filled.Clone()
 		setAt(candidate, gap.Path, gap.New)
 		c, fault := f.runSteps(candidate)

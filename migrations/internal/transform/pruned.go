@@ -121,14 +121,15 @@ func (f Forward) departure(o Object, object *jsontree.Node) objpath.Path {
 	if latest == nil {
 		return nil
 	}
-	now, fault := f.runSteps(object)
+	input := object
+	if !latest.Made && f.Strategy.OldDefaults != nil {
+		input = f.fillGaps(object)
+	}
+	now, fault := f.runSteps(input)
 	if fault != nil {
 		return nil // which stops it anyway
 	}
-	if !latest.Made && f.Strategy.OldDefaults != nil {
-		now, _ = f.runSteps(f.fillGaps(object)) // only defaults that the steps take are filled
-		now.before = object
-	}
+	now.before = object
 	meant := latest.Meant()
 	if again, fault := f.runSteps(latest.Before); latest.After == nil && fault == nil {
 		meant = again.after // a late write is backed up as it was seen

@@ -1,0 +1,138 @@
+package migrations_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// Someone else applies the old or the new CRD while a run is unfinished.
+
+// sync puts a CRD's spec in place as a GitOps controller does.
+func (w *world) sync(c *definition) {
+	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": c.Spec}})
+	w.check(err)
+	_, err = w.crds().Patch(w.Context(), w.name(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "gitops"})
+	w.check(err)
+}
+
+// syncAndWait also waits until it is in force.
+func (w *world) syncAndWait(c *definition) {
+	closed := w.watchUntilClosed("v1")
+	w.sync(c)
+	<-closed
+}
+
+// followCure annotates an object as the cure of a problem says.
+func (w *world) followCure(p migrations.Problem, name string) {
+	w.Helper()
+	match := annotationInCure.FindStringSubmatch(p.Cure)
+	if match == nil {
+		w.Fatalf("the cure is %q", p.Cure)
+	}
+	w.must(w.patch("admin", "v1", name, fmt.Sprintf("metadata: {annotations: {%s: '%s'}}", match[1], match[2])))
+}
+
+func TestTheOldCRDAtTheLastMomentIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	for name, isTheMoment := range map[string]func(*world, call) bool{
+		"just after the target": func(w *world, c call) bool {
+			return c.Method == http.MethodGet && strings.HasSuffix(c.URL.Path, w.name())
+		},
+		"before the last mark": func(w *world, c call) bool {
+			return c.Method == http.MethodPatch && c.writes(w.name()) && c.ContentLength > 400
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			old, _ := withReshaping(w, "a")
+			var targetIsIn atomic.Bool
+			isTarget := atTarget(w)
+			w.before(func(c call) bool {
+				if isTarget(c) {
+					defer targetIsIn.Store(true)
+				}
+				return targetIsIn.Load() && isTheMoment(w, c)
+			}, func() { w.sync(old) })
+			w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeRunFailed, "someone else changed it during the run (field manager gitops)")
+			w.migrate(migrations.Migrated)
+			w.wantStored("a", "v1", reshaped())
+		})
+	}
+}
+
+func TestWhatAnotherCRDHasPrunedIsRestoredOrNamed(t *testing.T) {
+	w := newWorld(t)
+	_, next := withReshaping(w, "a", "edited", "untouched")
+	w.must(w.apply("v1", "pruned", reshapingSpec))
+	w.signalAt(os.Kill, 3, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
+	w.syncAndWait(next)
+	w.must(w.patch("operator", "v1", "pruned", "status: {beat: 5}"))
+	w.must(w.patch("user", "v1", "edited", "spec: {image: b}"))
+	w.must(w.patch("user", "v1", "a", "spec: {image: b, replicas: null}"))
+
+	var report *migrations.Report
+	for range 2 { // merely running it again settles nothing
+		report = w.migrate(migrations.Unfinished)
+		equal(t, "the problems", 2, len(report.Problems))
+		w.wantProblem(report.Problems, migrations.CodeInDoubt, "spec.hint is gone", "edited")
+		w.wantProblem(report.Problems, migrations.CodeInDoubt, "spec.replicas is gone", "a")
+		w.wantProblem(report.Warnings, migrations.CodeRestored, "the backup supplies it", "pruned")
+	}
+	w.must(w.patch("admin", "v1", "edited", "spec: {size: 4}"))
+	w.followCure(report.Problems[0], "edited")
+	w.followCure(report.Problems[0], "a")
+	// A conflict does not make the run forget that the live spec is pruned.
+	w.before(writing("/widgets/pruned"), func() { w.check(w.patch("operator", "v1", "pruned", "status: {beat: 6}")) })
+	w.migrate(migrations.Migrated)
+	w.wantStored("pruned", "v1", reshaped("available: 2, beat: 1", "beat: 6"))
+	w.wantStored("untouched", "v1", reshaped())
+	w.wantStored("a", "v1", reshaped("replicas: 1, image: a", "image: b"))
+	equal[any](t, "the replicas", int64(4), valueAt(w.get("v1", "edited").Object, "spec.replicas"))
+	equal(t, "the annotations", nil, w.get("v1", "edited").GetAnnotations())
+}
+
+func TestAnObjectPrunedBeforeItsBackupIsNamed(t *testing.T) {
+	w := newWorld(t)
+	_, next := withReshaping(w, "untouched")
+	w.must(w.apply("v1", "pruned", "{allow: [{ip: A}]}")) // managedFields keeps no trace of this
+	w.signalAt(os.Kill, 1, func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, "migrate")
+	w.syncAndWait(next)
+	w.must(w.patch("operator", "v1", "pruned", "status: {beat: 5}"))
+	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "before the run had backed it up", "pruned")
+	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeInDoubt, "before the run had backed it up", "pruned")
+}
+
+func TestARunGoesOnAfterItsCRDWasReplacedWithItsAnnotations(t *testing.T) {
+	w := newWorld(t)
+	old, _ := withReshaping(w, "a", "b")
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	closed := w.watchUntilClosed("v1")
+	old.ResourceVersion = w.liveCRD().ResourceVersion
+	_, err := w.crds().Update(t.Context(), old, metav1.UpdateOptions{})
+	w.must(err)
+	<-closed
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v1", reshaped())
+	w.rollback(migrations.RolledBack)
+	w.wantStored("a", "v1", unshaped())
+}
+
+func TestRollbackRestoresWhatTheOldCRDHasPruned(t *testing.T) {
+	w := newWorld(t)
+	old, _ := withReshaping(w, "a")
+	w.migrate(migrations.Migrated)
+	w.syncAndWait(old)
+	w.must(w.patch("operator", "v1", "a", "status: {beat: 5}"))
+	w.wantProblem(w.rollback(migrations.RolledBack).Warnings, migrations.CodeStatusReset, "status.available", "a")
+	w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
+}

@@ -1,0 +1,63 @@
+package migrations_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// What the check refuses, and what it must not.
+
+func TestARuleThatWouldFreezeAnObjectStopsTheRun(t *testing.T) {
+	w := newWorld(t)
+	const schema = "spec: {type: object, properties: {size: {type: integer}, tier: {type: string}}%s}"
+	w.install(w.crd("v1", fmt.Sprintf(schema, "")))
+	w.must(w.apply("v1", "frozen", "{size: 1}"))
+	w.must(w.apply("v1", "fine", "{tier: gold}"))
+	w.to(w.crd("v1", fmt.Sprintf(schema, ", x-kubernetes-validations: [{rule: self.tier == oldSelf.tier}]")))
+	w.wantProblem(w.plan(migrations.Refused).Problems, migrations.CodeInvalidObject, "no such key: tier", "frozen")
+}
+
+func TestARuleForCreationDoesNotStopTheRun(t *testing.T) {
+	w := newWorld(t)
+	if w.cluster.Minor < 30 {
+		t.Skip("optionalOldSelf is off before Kubernetes 1.30")
+	}
+	c := w.crd("v1", `spec: {type: object, properties: {phase: {type: string,
+  x-kubernetes-validations: [{rule: "oldSelf.hasValue() || self == 'Draft'", optionalOldSelf: true}]}}}`)
+	w.install(c)
+	w.must(w.apply("v1", "a", "{phase: Draft}"))
+	w.must(w.apply("v1", "a", "{phase: Live}"))
+	w.to(c).migrate(migrations.UpToDate)
+}
+
+func TestAnObjectThatWouldFitOnlyWithoutItsOwnersIsRefused(t *testing.T) {
+	w := newWorld(t)
+	const schema = "spec: {type: object, properties: {blob: {type: string}, pad: {type: string}, %s: {type: object, additionalProperties: {type: string}}}}"
+	w.install(w.crd("v1", fmt.Sprintf(schema, "table")))
+	var table strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&table, "key-%05d-abcdefghijklmnopqrst: v, ", i)
+	}
+	w.must(w.apply("v1", "large", fmt.Sprintf("{blob: %s, table: {%s}}", strings.Repeat("x", 1536<<10-170_000), &table)))
+	pad := func(size int) {
+		w.texts = nil
+		w.to(w.crd("v1", fmt.Sprintf(schema, "entries"))).migration("v1", "v1",
+			"- move: {from: spec.table, to: spec.entries}\n- default: {path: spec.pad, value: "+strings.Repeat("p", size)+"}")
+	}
+	pad(40_000)
+	w.wantProblem(w.plan(migrations.Refused).Problems, migrations.CodeTooLarge, "1.5 MiB", "large")
+	pad(10_000)
+	w.migrate(migrations.Migrated)
+	equal(t, "whether the owner has the table", true, strings.Contains(w.owners("large")["owner GROUP/v1"], "entries:{key-00000"))
+}
+
+func TestASubresourceThatGoesIsNamed(t *testing.T) {
+	w := newWorld(t)
+	w.install(w.crd("v1", twoFields))
+	next := w.crd("v1", twoFields)
+	next.Spec.Versions[0].Subresources = nil
+	w.wantProblem(w.to(next).plan(migrations.Ready).Warnings, migrations.CodeSubresourceRemoved, "no status subresource")
+}

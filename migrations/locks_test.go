@@ -1,0 +1,143 @@
+package migrations_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// claim gives a CRD's lock to a run on another machine.
+func (w *world) claim(name string) {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": map[string]any{marks.LockAnnotation: `{"format":1,"id":"x","host":"other","pid":1}`}}})
+	w.check(err)
+	_, err = w.crds().Patch(w.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+	w.check(err)
+}
+
+func TestARunThatWakesAfterItsLockHasGoneWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	var woken atomic.Bool
+	process, paused := make(chan *os.Process, 1), make(chan struct{})
+	pause := sync.OnceFunc(func() {
+		w.check((<-process).Signal(syscall.SIGSTOP))
+		close(paused)
+	})
+	w.intercept(func(c call) {
+		if woken.Load() && c.isWrite() {
+			t.Errorf("it went on with %s %s", c.Method, c.URL.Path)
+		}
+		if c.writes("/widgets/a") {
+			pause()
+		}
+		c.forward()
+	})
+	var output strings.Builder
+	first := w.command("migrate", "--rollback-on-failure")
+	first.Stdout, first.Stderr = &output, &output
+	w.must(first.Start())
+	process <- first.Process
+	<-paused
+
+	w.config = w.cluster.Config
+	w.migrate(migrations.Migrated) // once the lock has expired
+	woken.Store(true)
+	w.must(first.Process.Signal(syscall.SIGCONT))
+	if err := first.Wait(); err == nil || !strings.Contains(output.String(), "was lost") {
+		t.Errorf("the first run ended with %v:\n%s", err, &output)
+	}
+	w.wantStored("a", "v1", newContent)
+	w.wantStored("b", "v1", newContent)
+}
+
+func TestTheLocksOfAllCRDsAreWaitedForAtOnce(t *testing.T) {
+	w := newWorld(t)
+	withEmit(w)
+	names := []string{w.name(), "zones." + w.group}
+	for _, name := range names {
+		w.claim(name)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var polls [2]atomic.Int32
+	w.intercept(func(c call) {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(c.URL.Path, name) }); i >= 0 {
+			// One after the other, the first would get this far before the second is asked for.
+			if polls[i].Add(1) == 5 {
+				cancel()
+			}
+		}
+		c.forward()
+	})
+	_, err := migrations.Migrate(ctx, w.config, w.options)
+	if _, locked := errors.AsType[*migrations.LockedError](err); !locked || polls[0].Load() == 0 || polls[1].Load() == 0 {
+		t.Errorf("after %d and %d looks at the locks: %v", polls[0].Load(), polls[1].Load(), err)
+	}
+}
+
+func TestAHeldLockIsATypedError(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	w.before(writing("/widgets/a"), func() {
+		other := w.options
+		other.RollbackOnFailure = true
+		report, err := migrations.Migrate(t.Context(), w.cluster.Config, other)
+		locked, ok := errors.AsType[*migrations.LockedError](err)
+		if !ok || locked.CRD != w.name() || !strings.Contains(locked.Holder, fmt.Sprint("process ", os.Getpid())) || report.Outcome != migrations.Refused {
+			t.Errorf("the second run got %v", err)
+		}
+	})
+	w.migrate(migrations.Migrated)
+}
+
+func TestTwoReplicasThatWaitForTheLockBothSucceed(t *testing.T) {
+	t.Parallel()
+	for name, setUp := range map[string]func(*world){
+		"an upgrade":      scenarios["inPlace"],
+		"a fresh install": func(w *world) { w.to(w.crd("v1", newSchema)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			setUp(w)
+			w.options.WaitForLock = true
+			// Both have finished their checks before either writes to the CRD.
+			var arrived atomic.Int32
+			both := make(chan struct{})
+			w.intercept(func(c call) {
+				if c.writes(w.name()) {
+					if arrived.Add(1) == 2 {
+						close(both)
+					}
+					<-both
+				}
+				c.forward()
+			})
+			var replicas sync.WaitGroup
+			outcomes := make([]migrations.Outcome, 2)
+			for i := range outcomes {
+				replicas.Go(func() {
+					report, err := migrations.Migrate(t.Context(), w.config, w.options)
+					w.check(err)
+					outcomes[i] = report.Outcome
+				})
+			}
+			replicas.Wait()
+			equal(t, "the outcomes", []migrations.Outcome{migrations.Migrated, migrations.UpToDate}, slices.Sorted(slices.Values(outcomes)))
+			equal(t, "the lock", "", w.liveCRD().Annotations[marks.LockAnnotation])
+		})
+	}
+}

@@ -1,0 +1,91 @@
+package migrations_test
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+func TestAnUnfinishedRunReportsOnlyWhatItHasDone(t *testing.T) {
+	w := newWorld(t)
+	withReshaping(w, "a", "b", "c")
+	cutAt := func(match func(call) bool) *migrations.Report {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		w.intercept(func(c call) {
+			if !match(c) {
+				c.forward()
+				return
+			}
+			cancel()
+			c.cut()
+		})
+		report, err := migrations.Migrate(ctx, w.config, w.options)
+		return w.judge(migrations.Unfinished, report, err)
+	}
+	atBridge := cutAt(func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }).CRDs[0]
+	equal(t, "the counts", migrations.Counts{}, atBridge.Objects)
+	equal(t, "the dropped paths", []migrations.PathCount{}, atBridge.Dropped)
+
+	report := cutAt(writing("/b/status"))
+	equal(t, "the counts", migrations.Counts{Total: 2, Changed: 2}, report.CRDs[0].Objects)
+	w.wantProblem(report.Warnings, migrations.CodeHalfWritten, "between two writes", "b")
+}
+
+func TestAFailedAutomaticRollbackIsReported(t *testing.T) {
+	w := newWorld(t)
+	withReshaping(w, "a", "b")
+	w.intercept(func(c call) {
+		if !c.writes("/widgets/b") {
+			c.forward()
+			return
+		}
+		w.check(w.patch("user", "v1", "a", "spec: {replicas: 9}"))
+		c.reply(403, `{"kind":"Status","reason":"Forbidden","message":"not this one"}`)
+	})
+	w.options.RollbackOnFailure = true
+	report, err := migrations.Migrate(t.Context(), w.config, w.options)
+	w.judge(migrations.Unfinished, report, err)
+	w.wantProblem(report.Problems, migrations.CodeRollbackFailed, "default/a: it was edited since the run")
+	w.wantProblem(report.Rollback.Problems, migrations.CodeEditedSince, "", "a")
+	equal(t, "whether the error tells of both", true, strings.Contains(err.Error(), "not this one") && strings.Contains(err.Error(), "the rollback failed too"))
+
+	output, _ := w.command("migrate", "--rollback-on-failure").Output()
+	if text := string(output); !strings.Contains(text, "\nNot finished.") || strings.Contains(text, "nothing was changed") {
+		t.Errorf("the program printed\n%s", text)
+	}
+}
+
+// Programs compare against these texts, with the constants or without.
+func TestTheConstantsKeepTheirValues(t *testing.T) {
+	equal(t, "the methods and phases", "none create inPlace webhook privateVersion check bridge rewrite verify finish rollback", strings.Join([]string{
+		migrations.MethodNone, migrations.MethodCreate, migrations.MethodInPlace, migrations.MethodWebhook, migrations.MethodPrivateVersion,
+		migrations.PhaseCheck, migrations.PhaseBridge, migrations.PhaseRewrite, migrations.PhaseVerify, migrations.PhaseFinish, migrations.PhaseRollback,
+	}, " "))
+	equal(t, "the outcomes", []migrations.Outcome{"ready", "upToDate", "migrated", "rolledBack", "refused", "unfinished"},
+		[]migrations.Outcome{migrations.Ready, migrations.UpToDate, migrations.Migrated, migrations.RolledBack, migrations.Refused, migrations.Unfinished})
+}
+
+func TestEveryCodeIsExportedUnderItsNameAndDocumented(t *testing.T) {
+	read := func(path string) string {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(data)
+	}
+	exported, manual := read("codes.go"), read("../docs/upgrading.md")
+	codes := regexp.MustCompile(`(\w+) += "(\w+)"`).FindAllStringSubmatch(read("internal/problem/codes.go"), -1)
+	equal(t, "the number of exported codes", len(codes), strings.Count(exported, " = problem."))
+	for _, code := range codes {
+		name, value := code[1], code[2]
+		if name != value || !strings.Contains(exported, "Code"+name+" = problem."+name+"\n") || !strings.Contains(manual, "`"+value+"`") {
+			t.Errorf("the code %s has another name, or is not exported, or is not in docs/upgrading.md", value)
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package migrations_test
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/migrations"
+)
+
+func TestRollbackLeavesAnEditOfAnObjectThatTheRunHadNotWritten(t *testing.T) {
+	w := newWorld(t)
+	withReshaping(w, "a", "b")
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.patch("user", "v1", "b", "spec: {allow: [{ip: A}]}"))
+	owners := w.owners("b")
+	w.rollback(migrations.RolledBack)
+	w.wantStored("a", "v1", unshaped())
+	w.wantStored("b", "v1", unshaped(", {ip: B}", ""))
+	equal(t, "the owners", owners, w.owners("b"))
+}
+
+func TestRollbackCarriesALaterStatusBack(t *testing.T) {
+	t.Parallel()
+	for method, setUp := range scenarios {
+		t.Run(method, func(t *testing.T) {
+			w := newWorld(t)
+			setUp(w)
+			w.migrate(migrations.Migrated)
+			w.must(w.patch("new-operator", w.targetVersion(), "a", "status: {available: 7, phase: Down, hint: i}"))
+			equal(t, "the warnings", []migrations.Problem{}, w.rollback(migrations.RolledBack).Warnings)
+			w.wantStored("a", "v1", strings.NewReplacer("ready: 2", "ready: 7", "Up", "Down", "hint: h", "hint: i").Replace(oldContent))
+			equal(t, "what the later writer owns", "{status:{phase}}", w.owners("a")["new-operator GROUP/v1"])
+		})
+	}
+}
+
+func TestWritesDuringARollbackAreCarriedBackOrNamed(t *testing.T) {
+	t.Parallel()
+	for name, moment := range map[string]func(*world) func(call) bool{
+		"during the rewrite": func(*world) func(call) bool { return writing("/widgets/z") },
+		"at the last moment": atTarget,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			withReshaping(w, "edited", "old-shaped", "status", "z")
+			w.migrate(migrations.Migrated)
+			w.before(moment(w), func() {
+				w.check(w.apply("v1", "created", "{replicas: 7}"))
+				w.check(w.patch("user", "v1", "edited", "spec: {size: null, replicas: 9}"))
+				w.check(w.patch("user", "v1", "old-shaped", "spec: {size: 8}"))
+				w.check(w.patch("operator", "v1", "status", "status: {available: 6}"))
+			})
+			problems := w.rollback(migrations.Unfinished).Problems
+			w.wantProblem(problems, migrations.CodeCreatedSince, "", "created")
+			w.wantProblem(problems, migrations.CodeEditedSince, "", "edited")
+			equal[any](t, "what the bridge shows", int64(9), valueAt(w.get("v1", "edited").Object, "spec.replicas"))
+
+			w.must(w.widgets("v1").Delete(t.Context(), "created", metav1.DeleteOptions{}))
+			w.must(w.patch("user", "v1", "edited", "spec: {size: 9, replicas: null}"))
+			w.rollback(migrations.RolledBack)
+			w.wantStored("edited", "v1", unshaped("size: 1", "size: 9"))
+			w.wantStored("old-shaped", "v1", unshaped("size: 1", "size: 8"))
+			w.wantStored("status", "v1", unshaped("ready: 2", "ready: 6"))
+		})
+	}
+}
+
+func TestAnEditJustBeforeTheOutageOfARollbackEndsThatOutage(t *testing.T) {
+	w := newWorld(t)
+	scenarios["privateVersion"](w)
+	w.migrate(migrations.Migrated)
+	w.before(func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, func() { w.check(w.patch("user", "v2", "a", "spec: {replicas: 9}")) })
+	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeEditedSince, "", "a")
+	equal[any](t, "the replicas", int64(9), valueAt(w.get("v2", "a").Object, "spec.replicas"))
+	w.migrate(migrations.UpToDate)
+}
+
+func TestTheSameCommandFinishesAfterAKillDuringItsOwnRollback(t *testing.T) {
+	w := newWorld(t)
+	scenarios["privateVersion"](w)
+	w.signalAt(syscall.SIGTERM, 1, writing("/widgets/b"), "migrate")
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "rollback", w.name())
+	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeRunFailed, "run crdshift rollback")
+	w.options.RollbackOnFailure = true
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v2", newContent)
+	w.wantStored("b", "v2", newContent)
+}
+
+func TestClustersThatShareABackupDirectoryKeepTheirOwnRuns(t *testing.T) {
+	first := newWorld(t)
+	first.options.BackupDir = t.TempDir()
+	scenarios["inPlace"](first)
+	unchanged := first.snapshot()
+	first.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+
+	cluster, err := testcluster.Start()
+	first.must(err)
+	t.Cleanup(cluster.Stop)
+	other := newWorldOn(t, cluster)
+	other.group, other.options.BackupDir = first.group, first.options.BackupDir
+	other.install(other.crd("v1", twoFields))
+	other.must(other.apply("v1", "w", "{a: 0}"))
+	other.wantProblem(other.rollback(migrations.Refused).Problems, migrations.CodeRunFailed, "no run that changed this cluster's")
+	for _, value := range []string{"1", "2", "3", "4"} {
+		other.texts = nil
+		other.to(other.crd("v1", twoFields)).migration("v1", "v1", "- set: {spec.a: '"+value+"'}")
+		other.migrate(migrations.Migrated)
+	}
+	runs, err := os.ReadDir(first.options.BackupDir)
+	first.must(err)
+	equal(t, "the runs of both clusters", 1+3, len(runs))
+	first.rollback(migrations.RolledBack)
+	unchanged()
+}

@@ -1,0 +1,189 @@
+package migrations_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdshift/crdshift/migrations"
+)
+
+// Others edit the very fields that the steps touch, at the worst moments.
+
+const reshapingSpec = "{size: 1, image: a, legacy: x, hint: h, tier: gold, allow: [{ip: A}, {ip: B}]}"
+
+// withReshaping installs the old CRD of testdata/reshaping with some objects, one write at a time.
+func withReshaping(w *world, names ...string) (old, next *definition) {
+	old, next = w.reshaping("v1")
+	w.install(old)
+	for _, name := range names {
+		w.must(w.apply("v1", name, reshapingSpec))
+		w.must(w.patch("operator", "v1", name, "status: {ready: 2, beat: 1}"))
+	}
+	w.to(next).options.Concurrency = 1
+	return old, next
+}
+
+// reshaped returns what becomes of such an object, with pairs of texts replaced.
+func reshaped(pairs ...string) string {
+	return strings.NewReplacer(pairs...).Replace(
+		"{spec: {replicas: 1, image: a, class: gold, allow: [{cidr: A}, {cidr: B}]}, status: {available: 2, beat: 1, hint: h}}")
+}
+
+// unshaped is the same for an object that a rollback has restored.
+func unshaped(pairs ...string) string {
+	return strings.NewReplacer(pairs...).Replace("{spec: " + reshapingSpec + ", status: {ready: 2, beat: 1}}")
+}
+
+func TestAnEditAfterTheBackupIsNotUndoneFromIt(t *testing.T) {
+	t.Parallel()
+	for _, killed := range []bool{false, true} {
+		t.Run(map[bool]string{false: "in one run", true: "across a kill"}[killed], func(t *testing.T) {
+			w := newWorld(t)
+			withReshaping(w, "a", "element", "removed", "reshaped")
+			edit := func() {
+				w.check(w.patch("user", "v1", "element", "spec: {allow: [{ip: A}]}"))
+				w.check(w.patch("user", "v1", "removed", "spec: {image: b, legacy: null}"))
+				w.check(w.apply("v1", "reshaped", "{replicas: 9, image: b, class: gold}"))
+			}
+			if killed {
+				w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+				edit()
+			} else {
+				w.before(writing("/widgets/a"), edit)
+			}
+			w.migrate(migrations.Migrated)
+			w.wantStored("a", "v1", reshaped())
+			w.wantStored("element", "v1", reshaped(", {cidr: B}", ""))
+			w.wantStored("removed", "v1", reshaped("image: a", "image: b"))
+			w.wantStored("reshaped", "v1", "{spec: {replicas: 9, image: b, class: gold}, status: {available: 2, beat: 1}}")
+		})
+	}
+}
+
+func TestEditsOfAHalfWrittenObjectWin(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, killedAfter string
+		patches           []string
+		want              string
+	}{
+		{"none", "/widgets/a", nil, reshaped()},
+		{"of the new spec", "/widgets/a", []string{"spec: {replicas: null, allow: [{cidr: B}]}"}, reshaped("replicas: 1, ", "", "{cidr: A}, ", "")},
+		{"of the old status", "/widgets/a", []string{"status: {ready: 7}"}, reshaped("available: 2", "available: 7")},
+		{"of the pending field", "/widgets/a", []string{"status: {hint: mine}"}, reshaped("hint: h", "hint: mine")},
+		{"that set it and delete it", "/widgets/a", []string{"status: {hint: mine}", "status: {hint: null}"}, reshaped(", hint: h", "")},
+		{"that delete it once it is written", "/a/status", []string{"status: {hint: null, available: null}"}, reshaped(", hint: h", "", "available: 2, ", "")},
+		{"that wipe the mark", "/widgets/a", []string{"metadata: {managedFields: [{}]}"}, reshaped()},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t)
+			withReshaping(w, "a")
+			w.signalAt(os.Kill, 1, writing(c.killedAfter), "migrate")
+			for _, patch := range c.patches {
+				w.must(w.patch("other", "v1", "a", patch))
+			}
+			w.migrate(migrations.Migrated)
+			w.wantStored("a", "v1", c.want)
+			for manager := range w.owners("a") {
+				equal(t, "whether the migrator is left as "+manager, false, strings.HasPrefix(manager, "crdshift"))
+			}
+		})
+	}
+}
+
+func TestAnObjectWithNoFieldOwnersIsMarkedToo(t *testing.T) {
+	w := newWorld(t)
+	withReshaping(w, "a")
+	w.must(w.patch("other", "v1", "a", "metadata: {managedFields: [{}]}"))
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v1", reshaped())
+	equal(t, "the owners", map[string]string{}, w.owners("a"))
+}
+
+func TestAValueThatTheSpecTakesFromTheStatusIsTakenOnce(t *testing.T) {
+	w := newWorld(t)
+	w.install(w.crd("v1", twoFields))
+	w.must(w.apply("v1", "w", "{a: 1}"))
+	w.must(w.patch("operator", "v1", "w", "status: {c: 5}"))
+	w.to(w.crd("v1", twoFields)).migration("v1", "v1", "- move: {from: status.c, to: spec.b}")
+	w.signalAt(os.Kill, 1, writing("/widgets/w"), "migrate")
+	w.must(w.patch("user", "v1", "w", "spec: {b: null}"))
+	w.migrate(migrations.Migrated)
+	w.wantStored("w", "v1", "spec: {a: 1}")
+}
+
+func TestAnOldDefaultSurvivesOthersWrites(t *testing.T) {
+	w := newWorld(t)
+	old, next := w.reshaping("v1")
+	w.install(withoutDefault(old))
+	for _, name := range []string{"a", "edited", "labelled", "set"} {
+		w.must(w.apply("v1", name, "{image: a}"))
+	}
+	w.replaceCRD("v1", old)
+	w.to(next).options.Concurrency = 1
+	w.before(writing("/widgets/a"), func() {
+		w.check(w.patch("user", "v1", "labelled", "metadata: {labels: {a: b}}"))
+		w.check(w.patch("user", "v1", "edited", "spec: {image: b}"))
+		w.check(w.patch("user", "v1", "set", "spec: {class: gold}"))
+		w.check(w.apply("v1", "old", "{size: 1}"))
+		w.check(w.apply("v1", "new", "{replicas: 1}"))
+	})
+	w.migrate(migrations.Migrated)
+	for name, spec := range map[string]string{
+		"a": "{image: a, class: basic}", "labelled": "{image: a, class: basic}", "edited": "{image: b, class: basic}",
+		"set": "{image: a, class: gold}", "old": "{replicas: 1, class: basic}", "new": "{replicas: 1, class: standard}",
+	} {
+		equal(t, "the spec of "+name, w.object("v1", name, "spec: "+spec).Object["spec"], w.get("v1", name).Object["spec"])
+	}
+}
+
+func TestAnEmittedObjectFollowsAnEditOfItsSource(t *testing.T) {
+	w := newWorld(t)
+	withEmit(w)
+	w.before(writing("/widgets/a"), func() { w.check(w.patch("user", "v1", "a", "spec: {size: 9}")) })
+	equal(t, "the emitted objects", 1, w.migrate(migrations.Migrated).CRDs[0].Objects.Emitted)
+	equal[any](t, "the gadget", map[string]any{"replicas": 9.0}, w.stored("gadgets")["a"]["spec"])
+	w.rollback(migrations.RolledBack)
+	equal(t, "the gadgets", 0, len(w.stored("gadgets")))
+}
+
+func TestTheBridgeHasNoScalePathOrSelectableFieldThatAStepChanges(t *testing.T) {
+	w := newWorld(t)
+	old, next := w.reshaping("v1")
+	w.parse("[{jsonPath: .spec.tier}, {jsonPath: .spec.image}]", &old.Spec.Versions[0].SelectableFields)
+	w.install(old)
+	w.must(w.apply("v1", "a", reshapingSpec))
+	warnings := w.to(next).plan(migrations.Ready).Warnings
+	w.wantProblem(warnings, migrations.CodeSuspended, "the scale subresource")
+	selectable := len(w.liveCRD().Spec.Versions[0].SelectableFields) > 0 // Kubernetes 1.29 has none
+	if selectable {
+		w.wantProblem(warnings, migrations.CodeSuspended, "the field selector spec.tier")
+	}
+	w.before(writing("/widgets/a"), func() {
+		bridge := w.liveCRD().Spec.Versions[0]
+		equal(t, "the scale subresource", nil, bridge.Subresources.Scale)
+		if selectable {
+			equal(t, "the selectable fields", old.Spec.Versions[0].SelectableFields[1:], bridge.SelectableFields)
+		}
+	})
+	w.migrate(migrations.Migrated)
+	scale, err := w.widgets("v1").Get(t.Context(), "a", metav1.GetOptions{}, "scale")
+	w.must(err)
+	equal[any](t, "the scale", map[string]any{"replicas": int64(1)}, scale.Object["spec"])
+}
+
+func TestAScalePathThatNoStepChangesIsServedThroughout(t *testing.T) {
+	w := newWorld(t)
+	old, _ := withReshaping(w, "a")
+	w.texts = nil
+	w.to(old).migration("v1", "v1", "- remove: spec.legacy")
+	w.before(writing("/widgets/a"), func() {
+		_, err := w.widgets("v1").Get(t.Context(), "a", metav1.GetOptions{}, "scale")
+		w.check(err)
+	})
+	equal(t, "the warnings", []migrations.Problem{}, w.migrate(migrations.Migrated).Warnings)
+}
