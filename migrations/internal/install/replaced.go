@@ -43,11 +43,15 @@ func (c *CRD) fetch(ctx context.Context, sent *crdSpec) (*definition, error) {
 	if err := c.client.Get(ctx, c.path(), fresh); err != nil {
 		return nil, err
 	}
-	lost := c.lock.Observe(fresh.Annotations)
-	if fresh.UID != c.live.UID || !c.explains(fresh, sent) {
-		return nil, &ReplacedError{c.Name, specWriter(fresh)}
+	replaced := c.replacedBy(fresh, sent)
+	return fresh, cmp.Or(c.lock.Observe(fresh.Annotations, replaced), replaced)
+}
+
+func (c *CRD) replacedBy(fresh *definition, sent *crdSpec) error {
+	if fresh.UID == c.live.UID && c.explains(fresh, sent) {
+		return nil
 	}
-	return fresh, lost
+	return &ReplacedError{c.Name, specWriter(fresh)}
 }
 
 // explains counts the changes too: a CRD that someone has replaced and put back has pruned all the same.
@@ -74,7 +78,7 @@ func (c *CRD) metadata(ctx context.Context) (*metav1.ObjectMeta, error) {
 		return nil, err
 	}
 	if object.UID == c.live.UID && object.Generation == c.live.Generation {
-		return &object.ObjectMeta, c.lock.Observe(object.Annotations)
+		return &object.ObjectMeta, c.lock.Observe(object.Annotations, nil)
 	}
 	fresh, err := c.fetch(ctx, nil)
 	if err != nil {
@@ -98,8 +102,5 @@ func (c *CRD) Lock(ctx context.Context, onLoss func(error)) error {
 	if fresh.Annotations[marks.RunAnnotation] != c.live.Annotations[marks.RunAnnotation] {
 		return &lock.HeldError{CRD: c.Name, Holder: "it came and went during the check"}
 	}
-	if fresh.UID != c.live.UID || !c.explains(fresh, nil) {
-		return &ReplacedError{c.Name, specWriter(fresh)}
-	}
-	return nil
+	return c.replacedBy(fresh, nil)
 }

@@ -33,9 +33,6 @@ func newHolder() holder {
 func (h holder) leave() { active.Delete(h.ID) }
 
 func (h holder) String() string {
-	if h.ID == "" {
-		return "which has left no name"
-	}
 	return fmt.Sprintf("process %d on %s", h.PID, h.Host)
 }
 

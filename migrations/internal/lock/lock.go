@@ -132,7 +132,7 @@ func (l *Lock) TakeNew(ctx context.Context, onLoss func(error), create func(anno
 		if err != nil || readClaim(annotation).ID == l.claim.ID { // the reply was lost
 			return err
 		}
-		return l.heldBy(annotation)
+		return &HeldError{CRD: l.CRD, Holder: "it has just created it"}
 	})
 }
 
@@ -177,8 +177,9 @@ func (l *Lock) Lost() error {
 	return l.lost
 }
 
-// Observe takes in the CRD's annotations, and returns an error if they show that the lock is lost.
-func (l *Lock) Observe(annotations map[string]string) error {
+// Observe takes in the CRD's annotations, and returns an error if they show that the lock is
+// lost. replaced, if not nil, says who has replaced the CRD, which explains a lock that is gone.
+func (l *Lock) Observe(annotations map[string]string, replaced error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	other := readClaim(annotations[marks.LockAnnotation])
@@ -186,6 +187,9 @@ func (l *Lock) Observe(annotations map[string]string) error {
 		return l.lost
 	}
 	l.lost = fmt.Errorf("the lock on %s was lost: another run has taken it, or the CRD was replaced with its annotations", l.CRD)
+	if replaced != nil && other.ID == "" {
+		l.lost = fmt.Errorf("%w; its lock was lost with that", replaced)
+	}
 	l.onLoss(l.lost)
 	return l.lost
 }

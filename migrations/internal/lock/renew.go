@@ -65,7 +65,7 @@ func (l *Lock) renewClaim(ctx context.Context) error {
 	start := now()
 	l.claim.Renewals++
 	err := l.writeClaim(ctx, func(annotation string) error {
-		return l.Observe(map[string]string{marks.LockAnnotation: annotation})
+		return l.Observe(map[string]string{marks.LockAnnotation: annotation}, nil)
 	})
 	if err == nil {
 		l.extend(start)

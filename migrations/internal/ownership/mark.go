@@ -65,6 +65,7 @@ func (entries Entries) Pending(path objpath.Path) bool {
 // nobody writing it: admission has stripped it, or another CRD has pruned it. meant is what was sent.
 func (entries Entries) PutBack(object, meant *jsontree.Node) {
 	held := entries.owned(func(e Entry) bool { return e.Manager == marks.FieldManager && e.Subresource == "" })
+	all := entries.owned(func(Entry) bool { return true })
 	eachIn(held, meant, func(field fieldpath.Path, path objpath.Path) {
 		last := len(field) - 1
 		parent, value := find(object, field[:last]), meant.Find(path)
@@ -72,8 +73,9 @@ func (entries Entries) PutBack(object, meant *jsontree.Node) {
 			return
 		}
 		has := parent.Get(*field[last].FieldName)
-		// A list is one field if it is atomic, and may have lost what is inside.
-		if has == nil || has.Is(jsontree.Array) && isLeaf(held, field) {
+		// An atomic list is one field, and may have lost what is inside its elements.
+		isAtomicList := has.Is(jsontree.Array) && isLeaf(all, field)
+		if has == nil || isAtomicList && has.Len() == value.Len() {
 			parent.Set(*field[last].FieldName, value.Clone())
 		}
 	})

@@ -58,8 +58,12 @@ type crdUpgrade struct {
 }
 
 // observe adds to what the objects have shown, and decides anew.
-func (u *crdUpgrade) observe(add func(*strategy.Observations)) (err error) {
+func (u *crdUpgrade) observe(add func(*strategy.Observations)) error {
 	add(&u.seen)
+	return u.decide()
+}
+
+func (u *crdUpgrade) decide() (err error) {
 	u.strategy, err = u.direction.decide(u.seen)
 	return err
 }

@@ -90,7 +90,7 @@ func (r *rollback) check(ctx context.Context) error {
 		if err := r.saveViews(ctx, u); err != nil {
 			return err
 		}
-		if err := u.observe(func(*strategy.Observations) {}); err != nil {
+		if err := u.decide(); err != nil {
 			return err
 		}
 		if err := u.check(ctx, r.run.Client); err != nil {

@@ -99,7 +99,7 @@ func (m *upgrade) checkCRD(ctx context.Context, u *crdUpgrade) (err error) {
 			return err
 		}
 	}
-	if u.strategy, err = u.direction.decide(u.seen); err != nil {
+	if err := u.decide(); err != nil {
 		return err
 	}
 	if u.strategy.Method == strategy.Create {

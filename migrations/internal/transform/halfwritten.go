@@ -3,13 +3,13 @@ package transform
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
 	"github.com/crdshift/crdshift/migrations/internal/backup"
 	"github.com/crdshift/crdshift/migrations/internal/cr"
 	"github.com/crdshift/crdshift/migrations/internal/ownership"
 	"github.com/crdshift/crdshift/migrations/internal/problem"
+	"github.com/crdshift/crdshift/migrations/internal/strategy"
 )
 
 // A change takes up to three writes: the spec, the status and the field owners. The first
@@ -37,14 +37,12 @@ func (f Forward) pendingStatus(o Object, c *conversion) []objpath.Path {
 	if !o.StatusApart || cr.Same(cr.Status, c.before, c.after) || cr.Same(cr.Main, c.before, c.after) {
 		return nil
 	}
-	if carried := f.carried(c); len(carried) > 0 {
+	between := f.statusAlone(c)
+	if carried := carriedFields(c, between); len(carried) > 0 {
 		return carried
 	}
-	between, fault := f.runSteps(cr.Assemble(c.before, c.after, c.before))
-	statusStandsAlone := fault == nil && cr.Same(cr.Status, f.prune(between.after), c.after)
 	alone, fault := f.runSteps(cr.Without(c.input, "status"))
-	specStandsAlone := fault == nil && cr.Same(cr.Spec, f.prune(alone.after), c.after)
-	if statusStandsAlone && specStandsAlone {
+	if fault == nil && f.agrees(cr.Spec, alone.after, c) && f.agrees(cr.Status, between, c) {
 		return nil
 	}
 	var changed []objpath.Path
@@ -54,12 +52,20 @@ func (f Forward) pendingStatus(o Object, c *conversion) []objpath.Path {
 	return changed
 }
 
-// carried returns the fields that the status gains from the old spec, and from nowhere else.
-func (f Forward) carried(c *conversion) (paths []objpath.Path) {
+// statusAlone returns what the steps make of the old status beside the new spec, or nil if they fail.
+func (f Forward) statusAlone(c *conversion) *jsontree.Node {
 	between, fault := f.runSteps(cr.Assemble(c.before, c.after, c.before))
+	if fault != nil {
+		return nil
+	}
+	return between.after
+}
+
+// carriedFields returns those that the status gains from the old spec, and from nowhere else.
+func carriedFields(c *conversion, statusAlone *jsontree.Node) (paths []objpath.Path) {
 	for _, leaf := range leaves(objpath.Of("status"), c.after.Get("status")) {
 		path := outsideLists(leaf)
-		isNew := c.before.Find(path) == nil && (fault != nil || between.after.Find(path) == nil)
+		isNew := c.before.Find(path) == nil && statusAlone.Find(path) == nil
 		if isNew && !slices.ContainsFunc(paths, path.Under) {
 			paths = append(paths, path)
 		}
@@ -67,19 +73,19 @@ func (f Forward) carried(c *conversion) (paths []objpath.Path) {
 	return paths
 }
 
-// prune takes out of the result of the steps what the target has no place for.
-func (f Forward) prune(object *jsontree.Node) *jsontree.Node {
-	for _, pruned := range admit.Pruned(f.Target.Schema, object) {
-		setAt(object, pruned.Path, nil)
-	}
-	return object
+// agrees reports whether a result of the steps, which may be nil, has a part as a conversion
+// has it, but for what that has pruned.
+func (f Forward) agrees(part cr.Part, result *jsontree.Node, c *conversion) bool {
+	isKept := func(d jsontree.Change) bool { return d.New != nil || strategy.Keeps(f.Target.Schema, d.Path) }
+	return result != nil && !slices.ContainsFunc(jsontree.Diff(part(result), part(c.after)), isKept)
 }
 
 // complete plans the writes that a change still lacks, and reports whether there are any.
 // It takes nothing from the backup that someone has written since.
 func (f Forward) complete(o Object, live *jsontree.Node, checked bool) (_ Change, halfWritten bool) {
-	latest, mark := o.History.Latest(), ownersOf(o.Live)
-	if latest == nil && o.Progress == Untried && mark.StatusPending() && !checked {
+	latest := o.History.Latest()
+	isOrphaned := latest == nil && o.Progress == Untried && IsMarked(o.Live) && ownersOf(o.Live).StatusPending()
+	if isOrphaned && !checked {
 		return failure(f.Run.inDoubt(o, "a run has left its status to be written, and this run's backup does not have it")), true
 	}
 	if !f.mayBeHalfWritten(o) {
@@ -93,7 +99,7 @@ func (f Forward) complete(o Object, live *jsontree.Node, checked bool) (_ Change
 		return Change{}, false
 	}
 	want := live.Clone()
-	mark.PutBack(want, latest.After)
+	ownersOf(o.Live).PutBack(want, latest.After)
 	status, doubt := f.completeStatus(o, original, want)
 	if doubt != "" && !checked {
 		return failure(f.Run.inDoubt(o, doubt)), true
@@ -146,7 +152,7 @@ func (f Forward) completeStatus(o Object, original *conversion, live *jsontree.N
 	if !o.StatusApart {
 		return live, ""
 	}
-	carried := f.carried(original)
+	carried := carriedFields(original, f.statusAlone(original))
 	if mark.StatusPending() {
 		written := slices.DeleteFunc(carried, mark.Pending)
 		return f.statusFromOldSpec(original, live, written)
