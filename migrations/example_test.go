@@ -38,7 +38,7 @@ func ExampleMigrate() {
 }
 
 func ExampleRollback() {
-	report, err := migrations.Rollback(context.Background(), config.GetConfigOrDie(), "widgets.example.com", migrations.Options{})
+	report, err := migrations.Rollback(context.Background(), config.GetConfigOrDie(), "widgets.example.com", migrations.Options{Namespace: "widget-system"})
 	if locked, ok := errors.AsType[*migrations.LockedError](err); ok {
 		log.Fatalf("try again once %s has ended", locked.Holder)
 	}

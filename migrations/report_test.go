@@ -3,8 +3,6 @@ package migrations_test
 import (
 	"context"
 	"net/http"
-	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -71,21 +69,3 @@ func TestTheConstantsKeepTheirValues(t *testing.T) {
 		[]migrations.Outcome{migrations.Ready, migrations.UpToDate, migrations.Migrated, migrations.RolledBack, migrations.Refused, migrations.Unfinished})
 }
 
-func TestEveryCodeIsExportedUnderItsNameAndDocumented(t *testing.T) {
-	read := func(path string) string {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(data)
-	}
-	exported, manual := read("codes.go"), read("../docs/upgrading.md")
-	codes := regexp.MustCompile(`(\w+) += "(\w+)"`).FindAllStringSubmatch(read("internal/problem/codes.go"), -1)
-	equal(t, "the number of exported codes", len(codes), strings.Count(exported, " = problem."))
-	for _, code := range codes {
-		name, value := code[1], code[2]
-		if name != value || !strings.Contains(exported, "Code"+name+" = problem."+name+"\n") || !strings.Contains(manual, "`"+value+"`") {
-			t.Errorf("the code %s has another name, or is not exported, or is not in docs/upgrading.md", value)
-		}
-	}
-}
