@@ -5,7 +5,6 @@ SOAK_SEEDS ?= 50
 # Passed on to `go test`, the demo or the release tool.
 ARGS ?=
 
-
 BIN := $(CURDIR)/bin/crdshift
 # Leaving out the symbol tables halves the time to link.
 LINK := -ldflags='-s -w'
@@ -13,6 +12,8 @@ LINK := -ldflags='-s -w'
 GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4 -timeout 30m
 CLUSTER_PACKAGES = $(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}')
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
+# These two are about megabytes of text, which take minutes under the race detector.
+SLOW_UNDER_RACE := TestLargeBackupsAreSplit|TestAnObjectThatWouldFitOnlyWithoutItsOwners
 
 .PHONY: build test e2e race soak lint demo bench image dist help
 
@@ -36,7 +37,7 @@ endif
 race: ## Run the migrator's tests with the race detector, on a real kube-apiserver
 	CGO_ENABLED=1 go build -race $(LINK) -o '$(BIN)-race' ./cmd/crdshift
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
-		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) -race -tags e2e ./migrations/... $(ARGS)
+		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) -race -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... $(ARGS)
 
 soak: build ## Run the long campaign of the migrator against its model
 	@set -e; last=0; for version in $(KUBE_VERSIONS); do \

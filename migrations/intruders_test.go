@@ -105,7 +105,9 @@ func TestAnObjectPrunedBeforeItsBackupIsNamed(t *testing.T) {
 	w := newWorld(t)
 	_, next := withReshaping(w, "untouched")
 	w.must(w.apply("v1", "pruned", "{allow: [{ip: A}]}")) // managedFields keeps no trace of this
+	bridgeInForce := w.watchUntilClosed("v1")
 	w.signalAt(os.Kill, 1, func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, "migrate")
+	<-bridgeInForce
 	w.syncAndWait(next)
 	w.must(w.patch("operator", "v1", "pruned", "status: {beat: 5}"))
 	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "before the run had backed it up", "pruned")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -27,15 +28,25 @@ func outcomeOf(w *world) map[string]any {
 	}
 }
 
-// undisturbed runs a scenario, and returns its outcome and the number of writes of the run and of its rollback.
+func isWork(c call) bool { return c.isWrite() && !c.isRenewal() }
+
+// undisturbed runs a scenario, and returns its outcome and the number of writes of the run and
+// of its rollback. It leaves out those that met a conflict, which another run need not repeat.
 func undisturbed(t *testing.T, setUp func(*world)) (outcome map[string]any, writes, rollbackWrites int) {
 	w := newWorldOn(t, testcluster.Shared(t))
 	setUp(w)
-	recorded := w.recordWrites()
+	var count atomic.Int32
+	w.intercept(func(c call) {
+		if !isWork(c) {
+			c.forward()
+		} else if c.relay() != http.StatusConflict {
+			count.Add(1)
+		}
+	})
 	w.migrate(migrations.Migrated)
-	outcome, writes = outcomeOf(w), len(recorded())
+	outcome, writes = outcomeOf(w), int(count.Swap(0))
 	w.rollback(migrations.RolledBack)
-	return outcome, writes, len(recorded()) - writes
+	return outcome, writes, int(count.Load())
 }
 
 // oneObject is enough where every write is to be interrupted.
@@ -67,14 +78,14 @@ func TestKilledAfterEachWrite(t *testing.T) {
 					w := newWorld(t)
 					setUp(w)
 					unchanged := w.snapshot()
-					w.signalAt(os.Kill, n, call.isWrite, "migrate")
+					w.signalAt(os.Kill, n, isWork, "migrate")
 					if report, err := migrations.Migrate(t.Context(), w.config, w.options); err != nil {
 						t.Fatalf("%v\n%+v", err, report)
 					}
 					equal(t, "the outcome", want, outcomeOf(w))
 					// The resumed run has kept the record, and its rollback can be killed too.
 					if n <= rollbackWrites {
-						w.signalAt(os.Kill, n, call.isWrite, "rollback", w.name())
+						w.signalAt(os.Kill, n, isWork, "rollback", w.name())
 						if report, err := migrations.Rollback(t.Context(), w.config, w.name(), w.options); err != nil {
 							t.Fatalf("%v\n%+v", err, report)
 						}

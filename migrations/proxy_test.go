@@ -1,9 +1,11 @@
 package migrations_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -35,6 +37,15 @@ func (c call) land() int {
 	return reply.Code
 }
 
+// relay is forward for a request with a short reply, and returns the status.
+func (c call) relay() int {
+	reply := httptest.NewRecorder()
+	c.server.ServeHTTP(reply, c.Request)
+	maps.Copy(c.ResponseWriter.Header(), reply.Header())
+	c.reply(reply.Code, reply.Body.String())
+	return reply.Code
+}
+
 func (call) cut() { panic(http.ErrAbortHandler) }
 
 func (c call) reply(code int, status string) {
@@ -44,6 +55,16 @@ func (c call) reply(code int, status string) {
 
 func (c call) isWrite() bool {
 	return c.Method != http.MethodGet && !c.URL.Query().Has("dryRun") && !strings.HasSuffix(c.URL.Path, "reviews")
+}
+
+// isRenewal reports whether it keeps a lock alive. How many of those a run makes depends on its speed.
+func (c call) isRenewal() bool {
+	if strings.Contains(c.URL.Path, "/leases") {
+		return c.Method != http.MethodDelete
+	}
+	body, _ := io.ReadAll(c.Body) // a request that is cut fails when it is forwarded
+	c.Body = io.NopCloser(bytes.NewReader(body))
+	return c.Method == http.MethodPatch && bytes.Contains(body, []byte("renewals"))
 }
 
 // writes reports whether it is a write to a path that ends like this.

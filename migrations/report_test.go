@@ -68,4 +68,3 @@ func TestTheConstantsKeepTheirValues(t *testing.T) {
 	equal(t, "the outcomes", []migrations.Outcome{"ready", "upToDate", "migrated", "rolledBack", "refused", "unfinished"},
 		[]migrations.Outcome{migrations.Ready, migrations.UpToDate, migrations.Migrated, migrations.RolledBack, migrations.Refused, migrations.Unfinished})
 }
-

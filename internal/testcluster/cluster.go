@@ -46,14 +46,6 @@ type Cluster struct {
 	cleanups []func()
 }
 
-// Start starts the full server under the build tag e2e, and else the embedded one.
-func Start() (*Cluster, error) {
-	if e2e {
-		return StartFull()
-	}
-	return StartEmbedded()
-}
-
 // start runs boot, which has to set Config, etcdURL and restart, and does
 // what is common to both kinds of server.
 func start(boot func(*Cluster) error) (_ *Cluster, err error) {

@@ -1,3 +1,6 @@
+// `make race` sets this tag, and so has a third fewer packages to compile.
+//go:build !noembedded
+
 package testcluster
 
 import (

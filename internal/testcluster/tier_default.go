@@ -2,4 +2,5 @@
 
 package testcluster
 
-const e2e = false
+// Start starts the embedded server. Under the build tag e2e it starts the full one.
+func Start() (*Cluster, error) { return StartEmbedded() }

@@ -2,4 +2,5 @@
 
 package testcluster
 
-const e2e = true
+// Start starts the full server. Without the build tag e2e it starts the embedded one.
+func Start() (*Cluster, error) { return StartFull() }
