@@ -2,7 +2,7 @@ version: "2"
 
 run:
   build-tags: [e2e]
-  timeout: 15m
+  timeout: 35m # CI gives it only the time that the tests leave
 
 linters:
   default: standard

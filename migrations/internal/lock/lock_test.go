@@ -15,21 +15,28 @@ import (
 
 func TestMain(m *testing.M) { testcluster.Main(m) }
 
-func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
+// setUp installs a CRD in a group.
+func setUp(t *testing.T, group string) (_ *kube.Client, name string, must func(error)) {
 	cluster := testcluster.Shared(t)
 	crds, err := crd.Load("../../../testdata/within-version")
-	must := func(err error) {
+	must = func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	must(err)
+	crds[0].Name, crds[0].Spec.Group = "widgets."+group, group
 	cluster.InstallCRD(t, crds[0])
 	client, err := kube.New(cluster.Config, 1, 0)
 	must(err)
+	return client, crds[0].Name, must
+}
+
+func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
+	client, name, must := setUp(t, "renewed.example.com")
 	newLock := func(expire time.Duration) *Lock {
-		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: 50 * time.Millisecond, Valid: time.Minute, Expire: expire}}
+		return &Lock{Client: client, CRD: name, Namespace: "default", Timing: Timing{Renew: 50 * time.Millisecond, Valid: time.Minute, Expire: expire}}
 	}
 	lost := func(err error) { t.Error(err) }
 
@@ -59,24 +66,12 @@ func TestALockHoldsWhileRenewedAndExpiresAfterAKillElsewhere(t *testing.T) {
 }
 
 func TestALockThatHasLapsedIsConfirmedOrLostBeforeAnyWrite(t *testing.T) {
-	cluster := testcluster.Shared(t)
-	crds, err := crd.Load("../../../testdata/within-version")
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	must(err)
-	crds[0].Name, crds[0].Spec.Group = "widgets.lapsed.example.com", "lapsed.example.com"
-	cluster.InstallCRD(t, crds[0])
-	client, err := kube.New(cluster.Config, 1, 0)
-	must(err)
+	client, name, must := setUp(t, "lapsed.example.com")
 	// Neither renews by itself, and a renewal counts for no time: as if each were frozen in between.
 	newLock := func() *Lock {
-		return &Lock{Client: client, CRD: crds[0].Name, Namespace: "default", Timing: Timing{Renew: time.Hour}}
+		return &Lock{Client: client, CRD: name, Namespace: "default", Timing: Timing{Renew: time.Hour}}
 	}
-	var loss error
+	var loss, err error
 	frozen := newLock()
 	must(frozen.Take(t.Context(), func(err error) { loss = err }))
 
