@@ -1,5 +1,7 @@
 # Kubernetes versions for `make e2e`. KUBEBUILDER_ASSETS, if set, is used instead.
 KUBE_VERSIONS ?= 1.34 1.29
+# Patterns of packages that `make e2e` leaves out.
+EXCEPT ?=
 # The seeds of `make soak` for each of those versions. Each version gets its own.
 SOAK_SEEDS ?= 50
 # Passed on to `go test`, the demo or the release tool.
@@ -10,8 +12,10 @@ BIN := $(CURDIR)/bin/crdshift
 LINK := -ldflags='-s -w'
 # `make lint` runs vet. Cluster tests wait a lot, so more packages run at once than there are cores.
 GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4 -timeout 30m
-CLUSTER_PACKAGES = $(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}')
+CLUSTER_PACKAGES = $(filter-out $(EXCEPT),$(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}'))
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
+# Without inlining, Kubernetes compiles a sixth faster.
+RACE := -race -gcflags=all=-l
 # These two are about megabytes of text, which take minutes under the race detector.
 SLOW_UNDER_RACE := TestLargeBackupsAreSplit|TestAnObjectThatWouldFitOnlyWithoutItsOwners
 
@@ -35,9 +39,9 @@ else
 endif
 
 race: ## Run the migrator's tests with the race detector, on a real kube-apiserver
-	CGO_ENABLED=1 go build -race $(LINK) -o '$(BIN)-race' ./cmd/crdshift
+	CGO_ENABLED=1 go build $(RACE) $(LINK) -o '$(BIN)-race' ./cmd/crdshift
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
-		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) -race -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... $(ARGS)
+		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... $(ARGS)
 
 soak: build ## Run the long campaign of the migrator against its model
 	@set -e; last=0; for version in $(KUBE_VERSIONS); do \

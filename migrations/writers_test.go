@@ -154,12 +154,14 @@ func TestAnEmittedObjectFollowsAnEditOfItsSource(t *testing.T) {
 func TestTheBridgeHasNoScalePathOrSelectableFieldThatAStepChanges(t *testing.T) {
 	w := newWorld(t)
 	old, next := w.reshaping("v1")
-	w.parse("[{jsonPath: .spec.tier}, {jsonPath: .spec.image}]", &old.Spec.Versions[0].SelectableFields)
+	selectable := w.cluster.Minor >= 31 // they are on by default from then
+	if selectable {
+		w.parse("[{jsonPath: .spec.tier}, {jsonPath: .spec.image}]", &old.Spec.Versions[0].SelectableFields)
+	}
 	w.install(old)
 	w.must(w.apply("v1", "a", reshapingSpec))
 	warnings := w.to(next).plan(migrations.Ready).Warnings
 	w.wantProblem(warnings, migrations.CodeSuspended, "the scale subresource")
-	selectable := len(w.liveCRD().Spec.Versions[0].SelectableFields) > 0 // Kubernetes 1.29 has none
 	if selectable {
 		w.wantProblem(warnings, migrations.CodeSuspended, "the field selector spec.tier")
 	}
