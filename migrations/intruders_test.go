@@ -138,3 +138,23 @@ func TestRollbackRestoresWhatTheOldCRDHasPruned(t *testing.T) {
 	w.wantProblem(w.rollback(migrations.RolledBack).Warnings, migrations.CodeStatusReset, "status.available", "a")
 	w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
 }
+
+// After the second write, the value that the status took from the spec has no owner but the migrator.
+func TestRollbackRestoresWhatTheOldCRDHasPrunedOfAHalfWrittenObject(t *testing.T) {
+	t.Parallel()
+	for writes := 1; writes <= 3; writes++ {
+		t.Run(fmt.Sprint("after write ", writes), func(t *testing.T) {
+			w := newWorld(t)
+			old, _ := withReshaping(w, "a")
+			w.signalAt(os.Kill, writes, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
+			w.syncAndWait(old)
+			w.must(w.patch("operator", "v1", "a", "status: {beat: 5}"))
+			if writes == 3 { // the mark is off, and nothing else says that the spec is unedited
+				w.wantProblem(w.rollback(migrations.Unfinished).Problems, migrations.CodeInDoubt, "is gone", "a")
+				return
+			}
+			w.rollback(migrations.RolledBack)
+			w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
+		})
+	}
+}
