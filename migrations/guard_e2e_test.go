@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/migrations"
@@ -25,7 +26,7 @@ func TestAGuardRefusesTheOldCRD(t *testing.T) {
 	inElement := next.DeepCopy()
 	delete(inElement.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["allow"].Items.Schema.Properties, "cidr")
 	for _, c := range []*definition{old, inElement} {
-		if err := w.applyCRD(c); err == nil || !strings.Contains(err.Error(), "run `crdshift rollback "+w.name()) {
+		if err := w.applyCRD(c); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "run `crdshift rollback "+w.name()) {
 			t.Errorf("applying a CRD that prunes: %v", err)
 		}
 	}

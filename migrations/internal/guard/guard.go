@@ -60,7 +60,10 @@ func Leave(ctx context.Context, client *kube.Client, c *definition, fields map[s
 	return awaitForce(ctx, client, c.Name, policy.Validations[0].Message)
 }
 
+// newPolicy returns one that answers 403 or nothing. `kubectl apply --force` and Flux take a 422, which is
+// also the answer to an expression that fails, as a reason to delete the CRD.
 func newPolicy(name string, fields map[string][]string) (spec admissionv1.ValidatingAdmissionPolicySpec, _ error) {
+	spec.FailurePolicy = new(admissionv1.Ignore)
 	spec.MatchConstraints = &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
 		ResourceNames: []string{name},
 		RuleWithOperations: admissionv1.RuleWithOperations{
@@ -86,7 +89,7 @@ func newPolicy(name string, fields map[string][]string) (spec admissionv1.Valida
 	}
 	digest := sha256.Sum256([]byte(strings.Join(rules, "\n")))
 	for i, rule := range rules {
-		spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: rule, Message: fmt.Sprintf(
+		spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: rule, Reason: new(metav1.StatusReasonForbidden), Message: fmt.Sprintf(
 			"this CRD has no place for %s, so every write would prune it: to go back, run `crdshift rollback %s`; to go on, `crdshift migrate` (guard %x)",
 			strings.Join(strings.Fields(names[i]), " "), name, digest[:4])})
 	}
