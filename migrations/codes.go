@@ -68,6 +68,8 @@ const (
 	CodeNameTaken = problem.NameTaken
 	// CodeTerminating says that an object to move is being deleted.
 	CodeTerminating = problem.Terminating
+	// CodeNoCopy says that Options.DeleteMoved would delete an original whose copy is gone.
+	CodeNoCopy = problem.NoCopy
 	// CodeEditedTwice says that both the original and the copy of a moved object have been edited.
 	CodeEditedTwice = problem.EditedTwice
 	// CodeOwnerOutOfReach says that a move would leave a dependent and its owner in different namespaces. In a rollback it is a warning.

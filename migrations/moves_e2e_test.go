@@ -135,9 +135,12 @@ func movesLaterEdits(t *testing.T, w *world) {
 	w.options.DeleteMoved = true
 	w.wantMoveProblem(w.migrate(migrations.Refused).Problems, migrations.CodeEditedTwice, "their spec edited", "a")
 	w.patchIn("widgets.new", "a", `{"metadata":{"annotations":{"`+marks.KeepCopyAnnotation+`":"true"}}}`)
+	w.wantMoveProblem(w.migrate(migrations.Refused).Problems, migrations.CodeNoCopy, "is gone", "b")
+	w.patchIn("widgets", "b", `{"metadata":{"annotations":{"`+marks.MovedToAnnotation+`":null}}}`)
 	w.migrate(migrations.Migrated)
+	w.wantShown("widgets.new", "b", "spec", "map[replicas:1]")
 	w.wantShown("widgets.new", "a", "spec", "map[note:new ports:[map[name:http number:80]] replicas:4]")
-	equal(t, "the Widgets of both kinds", 1, len(w.family("widgets", "widgets.new")))
+	equal(t, "the Widgets of both kinds", 2, len(w.family("widgets", "widgets.new")))
 }
 
 func movesEditsBack(t *testing.T, w *world) {

@@ -35,6 +35,9 @@ func (s *Set) Check(ctx context.Context, c Checks) (busy []*Move, _ error) {
 	var samples sync.Map // one plan for each move and namespace
 	v, err := s.newSurvey(ctx, func(m *Move, p *plan) error {
 		if c.Deletes {
+			if err := p.mayBeDeleted(); err != nil {
+				return err
+			}
 			m.Tally.add(func(c *Counts) { c.Deleted++ })
 		}
 		if p.writesCopy() || m.writesMark(p) || c.Deletes {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations/internal/backup"
 	"github.com/crdshift/crdshift/migrations/internal/cr"
 	"github.com/crdshift/crdshift/migrations/internal/kube"
@@ -34,16 +35,16 @@ func (s *Set) RemoveOriginals(ctx context.Context) error {
 			return err
 		}
 	}
-	ownersFor := func(d objects.Dependent) objects.Owners {
-		owners := v.ownersFor(d)
-		for uid := range d.APIVersions {
-			if p := v.pairs[uid]; p != nil && p.copyName == "" && owners != nil {
-				owners[uid] = nil
-			}
-		}
-		return owners
+	return s.release(ctx, originalKind, (*Move).originals, func(uid string) bool { return v.pairs[uid] != nil }, v.ownersFor)
+}
+
+// mayBeDeleted returns a fault for an original that has moved once, and has no copy in the destination now.
+func (p *plan) mayBeDeleted() error {
+	if p.copyName != "" {
+		return nil
 	}
-	return s.release(ctx, originalKind, (*Move).originals, func(uid string) bool { return v.pairs[uid] != nil }, ownersFor)
+	return problem.New(problem.NoCopy, "it is to be deleted, and its copy in %s is gone or has moved on", p.mark.CRD).
+		WithCure("to have it moved anew, remove its annotation %s; if it is not needed, delete it yourself", marks.MovedToAnnotation)
 }
 
 func (s *Set) removePage(ctx context.Context, v *survey, m *Move, originals []*jsontree.Node) error {
@@ -61,6 +62,9 @@ func (s *Set) removePage(ctx context.Context, v *survey, m *Move, originals []*j
 		return m.fail(cr.Name(listed), listed, untilSettled(ctx, func(isFirst bool) error {
 			w, err := s.workToRemove(ctx, m, listed, isFirst)
 			if w == nil || err != nil {
+				return err
+			}
+			if err := w.mayBeDeleted(); err != nil {
 				return err
 			}
 			original, err := s.carry(ctx, v, m, w)

@@ -34,6 +34,7 @@ const (
 	AdmissionFailing   = "AdmissionFailing"
 	NameTaken          = "NameTaken"
 	Terminating        = "Terminating"
+	NoCopy             = "NoCopy"
 	EditedTwice        = "EditedTwice"
 	OwnerOutOfReach    = "OwnerOutOfReach"
 	ScopeChanged       = "ScopeChanged"
