@@ -19,6 +19,7 @@ func TestUpgradeAndRollback(t *testing.T) {
 		t.Run(method, func(t *testing.T) {
 			w := newWorld(t)
 			setUp(w)
+			w.options.Sample = true
 			version, unchanged, writes := w.targetVersion(), w.snapshot(), w.recordWrites()
 
 			plan := w.plan(migrations.Ready).CRDs[0]

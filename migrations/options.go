@@ -41,6 +41,8 @@ type Options struct {
 	// BypassWebhooks exempts this client's user from the admission webhooks and policies of the
 	// migrated kinds while the run lasts. It prevents "failed calling webhook".
 	BypassWebhooks bool
+	// Sample adds CRDReport.Sample, which holds the values of one object.
+	Sample bool
 	// Progress, if set, is called as work goes on, never twice at once.
 	Progress func(Progress)
 
@@ -118,7 +120,7 @@ const (
 )
 
 func (o Options) forRollback() (r pipeline.Request, err error) {
-	r = pipeline.Request{BypassWebhooks: o.BypassWebhooks, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
+	r = pipeline.Request{BypassWebhooks: o.BypassWebhooks, Sample: o.Sample, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
 	if o.Progress != nil {
 		r.Progress = func(phase, crd string, done, total int) { o.Progress(Progress{phase, crd, done, total}) }
 	}

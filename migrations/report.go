@@ -66,7 +66,8 @@ type CRDReport struct {
 	// Managers are the field managers that have written fields which the steps move, change or drop.
 	// Their manifests need crdshift convert.
 	Managers []ManagerCount `json:"managers,omitempty"`
-	// Sample is a unified diff of one changed object.
+	// Sample is a unified diff of one changed object, if Options.Sample asks for it. It has no values
+	// in a rollback, or if a step has stash: false or may emit a Secret.
 	Sample string `json:"sample,omitempty"`
 }
 

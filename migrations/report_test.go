@@ -2,6 +2,7 @@ package migrations_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -67,4 +68,23 @@ func TestTheConstantsKeepTheirValues(t *testing.T) {
 	}, " "))
 	equal(t, "the outcomes", []migrations.Outcome{"ready", "upToDate", "migrated", "rolledBack", "refused", "unfinished"},
 		[]migrations.Outcome{migrations.Ready, migrations.UpToDate, migrations.Migrated, migrations.RolledBack, migrations.Refused, migrations.Unfinished})
+}
+
+func TestAReportHasValuesOnlyOnRequestAndNeverASecretOne(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	w.must(w.patch("user", "v1", "a", "spec: {note: hunter2}"))
+	shows := func(report *migrations.Report) bool { return strings.Contains(fmt.Sprint(report), "hunter2") }
+	equal(t, "the sample that nobody asked for", "", w.plan(migrations.Ready).CRDs[0].Sample)
+
+	w.options.Sample, w.texts = true, nil
+	w.migration("v1", "v1", steps+"\n- remove: spec.note")
+	equal(t, "whether a sample shows a removed value", true, shows(w.plan(migrations.Ready)))
+
+	w.texts = nil
+	w.migration("v1", "v1", steps+"\n- {remove: spec.note, stash: false}")
+	for _, report := range []*migrations.Report{w.plan(migrations.Ready), w.migrate(migrations.Migrated), w.rollback(migrations.RolledBack)} {
+		equal(t, "whether it shows one with stash: false", false, shows(report))
+		equal(t, "whether it names the field", true, strings.Contains(report.CRDs[0].Sample, "note:"))
+	}
 }

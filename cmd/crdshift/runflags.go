@@ -84,7 +84,7 @@ func (f *runFlags) runOn(cmd *cobra.Command, connect func() (*rest.Config, error
 	progress, endProgress := showProgress(cmd.ErrOrStderr())
 	options := f.options
 	options.Namespace, options.Progress = f.cluster.namespace(), progress.update
-	options.WebhookService = service
+	options.WebhookService, options.Sample = service, f.verbose
 	for _, text := range f.owned {
 		options.OwnedResources = append(options.OwnedResources, schema.ParseGroupResource(text))
 	}

@@ -29,7 +29,7 @@ func (p *pipeline) noteOriginals(part *backup.Part) *move.Move {
 }
 
 // describeMove adds one to a report.
-func describeMove(report *Report, mv *move.Move, phases []string) {
+func (p *pipeline) describeMove(report *Report, mv *move.Move, phases []string) {
 	from, to := mv.Versions()
 	t := mv.Tally
 	c := CRDReport{
@@ -38,7 +38,7 @@ func describeMove(report *Report, mv *move.Move, phases []string) {
 		Dropped: pathCounts(t.Dropped), Hidden: pathCounts(nil), Managers: t.Managers,
 	}
 	if t.Before != nil {
-		c.Sample = sampleOf(t.Before, t.After)
+		c.Sample = (&sample{t.Before, t.After}).diff(p.sampling)
 	}
 	report.CRDs = append(report.CRDs, c)
 	report.add(&mv.Notes, mv.Source.Name)

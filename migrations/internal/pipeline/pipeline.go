@@ -55,6 +55,7 @@ type pipeline struct {
 	longLists longLists
 	upgrades  []*crdUpgrade
 	moves     move.Set
+	sampling  sampling
 	// rewritePhase is PhaseRewrite or PhaseRollback.
 	rewritePhase string
 	// ownedResources are where dependents are looked for. The default is everywhere.
@@ -68,7 +69,8 @@ type pipeline struct {
 }
 
 func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
-	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase, ownedResources: request.OwnedResources}
+	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase,
+		sampling: request.sampling(rewritePhase == PhaseRollback), ownedResources: request.OwnedResources}
 }
 
 // errProblems ends a run whose lists of problems say why.

@@ -129,7 +129,7 @@ func (p *pipeline) frame(success string, err error) *Report {
 
 // describe adds one CRD to a report. That of a plan or a refusal has the predictions, and
 // any other has only what was done.
-func (u *crdUpgrade) describe(report *Report, c CRDReport) {
+func (u *crdUpgrade) describe(report *Report, c CRDReport, how sampling) {
 	var notes problem.List
 	notes.Include(&u.notes)
 	counted, halfWritten := u.predictions.summary, u.predictions.halfWritten
@@ -149,13 +149,13 @@ func (u *crdUpgrade) describe(report *Report, c CRDReport) {
 		notes.Warn(transform.HalfWritten(), halfWritten...)
 	}
 	u.warnOfOutages(report, &notes)
-	c.Name, c.Objects, c.Sample = u.crd.Name, counted.counts, counted.sample
+	c.Name, c.Objects, c.Sample = u.crd.Name, counted.counts, counted.sample.diff(how)
 	c.Dropped, c.Hidden, c.Managers = pathCounts(counted.dropped), pathCounts(counted.hidden), counted.managers
 	// What a webhook drops shows only in the check of its input.
-	if preview := u.predictions.preview; preview != nil && preview.sample != "" && report.Outcome != Unfinished {
+	if preview := u.predictions.preview; preview != nil && preview.sample != nil && report.Outcome != Unfinished {
 		dropped := maps.Clone(preview.dropped)
 		maps.Copy(dropped, counted.dropped)
-		c.Dropped, c.Sample, c.Managers = pathCounts(dropped), preview.sample, preview.managers
+		c.Dropped, c.Sample, c.Managers = pathCounts(dropped), preview.sample.diff(how), preview.managers
 	}
 	report.CRDs = append(report.CRDs, c)
 	report.add(&notes, u.crd.Name)
@@ -208,14 +208,14 @@ func (m *upgrade) fill(report *Report) *Report {
 		} else if u.strategy.Method == "" {
 			c.Method = "" // the run has ended before it got to this one
 		}
-		u.describe(report, c)
+		u.describe(report, c, m.sampling)
 	}
 	for _, mv := range m.moves.Moves {
 		var phases []string
 		if slices.Contains(m.moving, mv) {
 			phases = m.movePhases(mv)
 		}
-		describeMove(report, mv, phases)
+		m.describeMove(report, mv, phases)
 	}
 	return report
 }
@@ -235,11 +235,11 @@ func (r *rollback) report(err error) *Report {
 		if record.Old != nil {
 			c.Method, c.To = cmp.Or(u.strategy.Method, strategy.InPlace), crd.StorageVersion(record.Old)
 		}
-		u.describe(report, c)
+		u.describe(report, c, r.sampling)
 	}
 	for _, mv := range r.moves.Moves {
 		if len(r.upgrades) > 0 {
-			describeMove(report, mv, nil)
+			r.describeMove(report, mv, nil)
 		}
 	}
 	return report

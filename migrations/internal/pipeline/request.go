@@ -15,11 +15,12 @@ import (
 )
 
 // Request is what a caller asks for. migrations.Options explains it. A rollback reads only
-// the first five, and the Migrations.
+// the first six, and the Migrations.
 type Request struct {
 	Settings       run.Settings
 	Progress       Progress
 	BypassWebhooks bool
+	Sample         bool
 	WaitForLock    bool
 	OwnedResources []schema.GroupResource
 

@@ -5,12 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	"sigs.k8s.io/yaml"
-
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/migrations/internal/cr"
 	"github.com/crdshift/crdshift/migrations/internal/transform"
 )
 
@@ -18,7 +13,7 @@ import (
 type summary struct {
 	counts                    Counts
 	dropped, hidden, managers map[string]int
-	sample                    string
+	sample                    *sample
 }
 
 func newSummary() summary {
@@ -48,13 +43,9 @@ func (s *summary) describe(c transform.Change) {
 			s.managers[strings.Clone(name)]++
 		}
 	}
-	if s.sample == "" {
-		s.sample = sampleOf(c.Current, c.Want)
+	if s.sample == nil {
+		s.sample = &sample{c.Current.Clone(), c.Want.Clone()}
 	}
-}
-
-func sampleOf(before, after *jsontree.Node) string {
-	return udiff.Unified(cr.Name(before)+" before", cr.Name(after)+" after", sampleText(before), sampleText(after))
 }
 
 func countOnce(counts map[string]int, paths []objpath.Path) {
@@ -65,15 +56,6 @@ func countOnce(counts map[string]int, paths []objpath.Path) {
 			counts[strings.Clone(text)]++
 		}
 	}
-}
-
-// sampleText leaves out what is long and says nothing new.
-func sampleText(object *jsontree.Node) string {
-	object = object.Clone()
-	object.Get("metadata").Delete("managedFields")
-	object.Get("metadata", "annotations").Delete(cr.LastApplied)
-	text, _ := yaml.Marshal(object.Any()) // any JSON value is YAML too
-	return string(text)
 }
 
 func pathCounts(counts map[string]int) []PathCount {
