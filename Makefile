@@ -41,7 +41,7 @@ endif
 race: ## Run the migrator's tests with the race detector, on a real kube-apiserver
 	CGO_ENABLED=1 go build $(RACE) $(LINK) -o '$(BIN)-race' ./cmd/crdshift
 	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
-		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... $(ARGS)
+		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... ./internal/migrate/... ./internal/kube $(ARGS)
 
 soak: build ## Run the long campaign of the migrator against its model
 	@set -e; last=0; for version in $(KUBE_VERSIONS); do \

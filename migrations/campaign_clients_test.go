@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/migrations/internal/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/bridge"
 )
 
 // clients are all who write Widgets beside the migrator. They write one at a time, so

@@ -1,6 +1,6 @@
 package migrations
 
-import "github.com/crdshift/crdshift/migrations/internal/problem"
+import "github.com/crdshift/crdshift/internal/migrate/problem"
 
 // The values of Problem.Code among the problems. A later release may add to them.
 const (

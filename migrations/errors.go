@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/crdshift/crdshift/migrations/internal/lock"
-	"github.com/crdshift/crdshift/migrations/internal/pipeline"
+	"github.com/crdshift/crdshift/internal/migrate"
+	"github.com/crdshift/crdshift/internal/migrate/lock"
 )
 
 // LockedError is in the error of a run that has given way to another, which is at work on
@@ -26,7 +26,7 @@ type lockedFailure struct {
 
 func (f lockedFailure) Unwrap() []error { return []error{f.error, f.locked} }
 
-func exportError(report *pipeline.Report) error {
+func exportError(report *migrate.Report) error {
 	if report.Err == nil {
 		return nil
 	}

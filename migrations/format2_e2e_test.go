@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/migrations/internal/backup"
-	"github.com/crdshift/crdshift/migrations/internal/kube"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 )
 
 // The file holds the Secrets of a run on three CRDs with one object each. Every later release has to read them.
@@ -28,10 +28,10 @@ func TestBackupFormat2Opens(t *testing.T) {
 	}
 	client, err := kube.New(w.config, 1, 0)
 	w.must(err)
-	runs, err := backup.Runs(t.Context(), backup.Secrets{Client: client, Namespace: w.options.Namespace})
+	runs, err := journal.Runs(t.Context(), journal.Secrets{Client: client, Namespace: w.options.Namespace})
 	w.must(err)
-	kinds, objects, formats := map[backup.Kind]int{}, map[string]string{}, map[int]bool{}
-	w.must(runs[0].Each(t.Context(), func(part *backup.Part) {
+	kinds, objects, formats := map[journal.Kind]int{}, map[string]string{}, map[int]bool{}
+	w.must(runs[0].Each(t.Context(), func(part *journal.Part) {
 		kinds[part.Kind]++
 		formats[part.Format] = true
 		for _, e := range part.Objects {
@@ -40,7 +40,7 @@ func TestBackupFormat2Opens(t *testing.T) {
 		}
 	}))
 	const change = `{"size":0}{"replicas":0}`
-	equal(t, "the parts", map[backup.Kind]int{backup.KindCRD: 3, backup.KindObjects: 3, backup.KindVerified: 3, backup.KindEnd: 1}, kinds)
+	equal(t, "the parts", map[journal.Kind]int{journal.KindCRD: 3, journal.KindObjects: 3, journal.KindVerified: 3, journal.KindEnd: 1}, kinds)
 	equal(t, "their formats", map[int]bool{1: true, 2: true}, formats)
 	equal(t, "the objects", map[string]string{"kind00s": change, "kind01s": change, "kind02s": change}, objects)
 }

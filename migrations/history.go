@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/migrations/internal/inspect"
+	"github.com/crdshift/crdshift/internal/migrate/inspect"
 )
 
 // HistoryReport lists the runs that have backups, the newest first.

@@ -20,9 +20,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations"
-	"github.com/crdshift/crdshift/migrations/internal/kube"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/migrations/internal/pipeline"
+	"github.com/crdshift/crdshift/internal/migrate"
 )
 
 // Plan reports what Migrate would do and what would stop it. Its only writes are
@@ -16,7 +16,7 @@ func Plan(ctx context.Context, config *rest.Config, options Options) (*Report, e
 	if err != nil {
 		return nil, err
 	}
-	return export(pipeline.Plan(ctx, config, request))
+	return export(migrate.Plan(ctx, config, request))
 }
 
 // Migrate installs the CRDs and brings every object to their storage version and
@@ -27,7 +27,7 @@ func Migrate(ctx context.Context, config *rest.Config, options Options) (*Report
 	if err != nil {
 		return nil, err
 	}
-	return export(pipeline.Migrate(ctx, config, request))
+	return export(migrate.Migrate(ctx, config, request))
 }
 
 // Rollback undoes the whole of the last run that changed the named CRD, finished or not, with
@@ -40,7 +40,7 @@ func Rollback(ctx context.Context, config *rest.Config, crdName string, options 
 	if err != nil {
 		return nil, err
 	}
-	return export(pipeline.Rollback(ctx, config, crdName, request, pipeline.Back{Run: options.Run, Force: options.Force}))
+	return export(migrate.Rollback(ctx, config, crdName, request, migrate.Back{Run: options.Run, Force: options.Force}))
 }
 
 // PlanRollback is to Rollback what Plan is to Migrate.
@@ -49,10 +49,10 @@ func PlanRollback(ctx context.Context, config *rest.Config, crdName string, opti
 	if err != nil {
 		return nil, err
 	}
-	return export(pipeline.PlanRollback(ctx, config, crdName, request, pipeline.Back{Run: options.Run, Force: options.Force}))
+	return export(migrate.PlanRollback(ctx, config, crdName, request, migrate.Back{Run: options.Run, Force: options.Force}))
 }
 
-func export(report *pipeline.Report, err error) (*Report, error) {
+func export(report *migrate.Report, err error) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}

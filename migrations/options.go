@@ -10,9 +10,9 @@ import (
 	"github.com/crdshift/crdshift/conversion"
 	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/migrations/internal/kube"
-	"github.com/crdshift/crdshift/migrations/internal/pipeline"
-	"github.com/crdshift/crdshift/migrations/internal/run"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/migrate"
+	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
 // Options describe a run. Rollback reads only those from Namespace to Progress, WaitForLock,
@@ -107,20 +107,20 @@ type Progress struct {
 
 // The values of Progress.Phase. A rollback has PhaseRollback in place of PhaseRewrite.
 const (
-	PhaseCheck    = pipeline.PhaseCheck
-	PhaseBridge   = pipeline.PhaseBridge
-	PhaseRewrite  = pipeline.PhaseRewrite
-	PhaseVerify   = pipeline.PhaseVerify
-	PhaseFinish   = pipeline.PhaseFinish
-	PhaseRollback = pipeline.PhaseRollback
+	PhaseCheck    = migrate.PhaseCheck
+	PhaseBridge   = migrate.PhaseBridge
+	PhaseRewrite  = migrate.PhaseRewrite
+	PhaseVerify   = migrate.PhaseVerify
+	PhaseFinish   = migrate.PhaseFinish
+	PhaseRollback = migrate.PhaseRollback
 	// PhaseMove counts the objects that go to another group or kind. Its CRD is the one that they leave.
-	PhaseMove = pipeline.PhaseMove
+	PhaseMove = migrate.PhaseMove
 	// PhaseOutage announces that clients cannot use a kind from now until its PhaseFinish.
-	PhaseOutage = pipeline.PhaseOutage
+	PhaseOutage = migrate.PhaseOutage
 )
 
-func (o Options) forRollback() (r pipeline.Request, err error) {
-	r = pipeline.Request{BypassWebhooks: o.BypassWebhooks, Sample: o.Sample, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
+func (o Options) forRollback() (r migrate.Request, err error) {
+	r = migrate.Request{BypassWebhooks: o.BypassWebhooks, Sample: o.Sample, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
 	if o.Progress != nil {
 		r.Progress = func(phase, crd string, done, total int) { o.Progress(Progress{phase, crd, done, total}) }
 	}
@@ -131,7 +131,7 @@ func (o Options) forRollback() (r pipeline.Request, err error) {
 	return r, err
 }
 
-func (o Options) forUpgrade() (pipeline.Request, error) {
+func (o Options) forUpgrade() (migrate.Request, error) {
 	r, err := o.forRollback()
 	if err != nil {
 		return r, err

@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/migrations/internal/host"
+	"github.com/crdshift/crdshift/internal/migrate/host"
 )
 
 // webhookClient returns how the API server is to call the webhook that the options name, or nil.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/crdshift/crdshift/migrations/internal/pipeline"
-	"github.com/crdshift/crdshift/migrations/internal/strategy"
+	"github.com/crdshift/crdshift/internal/migrate"
+	"github.com/crdshift/crdshift/internal/migrate/method"
 )
 
 // Report is what a run did, or for Plan, would do.
@@ -34,16 +34,16 @@ type Outcome string
 // The outcomes.
 const (
 	// Ready is a plan that can go ahead.
-	Ready Outcome = pipeline.Ready
+	Ready Outcome = migrate.Ready
 	// UpToDate means that there was nothing to do.
-	UpToDate Outcome = pipeline.UpToDate
-	Migrated Outcome = pipeline.Migrated
+	UpToDate Outcome = migrate.UpToDate
+	Migrated Outcome = migrate.Migrated
 	// RolledBack is a success for Rollback, and a failure for Migrate.
-	RolledBack Outcome = pipeline.RolledBack
+	RolledBack Outcome = migrate.RolledBack
 	// Refused means that this run has left the cluster as it found it.
-	Refused Outcome = pipeline.Refused
+	Refused Outcome = migrate.Refused
 	// Unfinished means that it has not: run it again, or roll it back.
-	Unfinished Outcome = pipeline.Unfinished
+	Unfinished Outcome = migrate.Unfinished
 )
 
 // CRDReport is the part of a Report about one CRD.
@@ -74,19 +74,19 @@ type CRDReport struct {
 // The values of CRDReport.Method.
 const (
 	// MethodNone is for a CRD with nothing to do.
-	MethodNone = strategy.None
+	MethodNone = method.None
 	// MethodCreate is for one that was not installed.
-	MethodCreate = strategy.Create
+	MethodCreate = method.Create
 	// MethodInPlace rewrites the objects with no conversion between versions.
-	MethodInPlace = strategy.InPlace
+	MethodInPlace = method.InPlace
 	// MethodMove creates them anew in another CRD. A CRD that is upgraded as well has two reports.
-	MethodMove = strategy.Move
+	MethodMove = method.Move
 	// MethodWebhook has a conversion webhook take them to another version.
-	MethodWebhook = strategy.Webhook
+	MethodWebhook = method.Webhook
 	// MethodHostedWebhook does that with a webhook in the run's own process.
-	MethodHostedWebhook = strategy.HostedWebhook
+	MethodHostedWebhook = method.HostedWebhook
 	// MethodPrivateVersion converts them here. The kind is not served while that lasts, or only for reading.
-	MethodPrivateVersion = strategy.Private
+	MethodPrivateVersion = method.Private
 )
 
 // Counts sorts objects by what becomes of them. With the outcomes Ready and Refused they
@@ -130,7 +130,7 @@ type Problem struct {
 }
 
 // exportReport leaves no list nil, so that JSON has [] and not null.
-func exportReport(r *pipeline.Report) *Report {
+func exportReport(r *migrate.Report) *Report {
 	if r == nil {
 		return nil
 	}
@@ -141,8 +141,8 @@ func exportReport(r *pipeline.Report) *Report {
 	}
 }
 
-func exportCRD(c pipeline.CRDReport) CRDReport {
-	exportCount := func(p pipeline.PathCount) PathCount { return PathCount(p) }
+func exportCRD(c migrate.CRDReport) CRDReport {
+	exportCount := func(p migrate.PathCount) PathCount { return PathCount(p) }
 	exportManager := func(name string) ManagerCount { return ManagerCount{name, c.Managers[name]} }
 	return CRDReport{
 		Name: c.Name, Method: c.Method, MovesTo: c.MovesTo, From: append([]string{}, c.From...), To: c.To, Phases: append([]string{}, c.Phases...),

@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/migrations/internal/inspect"
-	"github.com/crdshift/crdshift/migrations/internal/problem"
-	"github.com/crdshift/crdshift/migrations/internal/run"
+	"github.com/crdshift/crdshift/internal/migrate/inspect"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
 // StatusReport is where some CRDs stand.

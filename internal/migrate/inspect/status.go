@@ -1,0 +1,175 @@
+// Package inspect tells what runs have done to a cluster, from the CRDs' marks and the backups.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/install"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/operator"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/migrate/run"
+)
+
+type definition = apiextensionsv1.CustomResourceDefinition
+
+// Status is explained by migrations.CRDStatus.
+type Status struct {
+	Name           string
+	Served, Stored []string
+	Includes       string
+	// Run is "" if there has been none that changed anything.
+	Run, State string
+	Began      time.Time
+	AsLeft     bool
+	ChangedBy  string
+	Expanded   bool
+	OldWriters []OldWriter
+	Notes      problem.List
+}
+
+// Statuses returns that of each named CRD, or else of all that a run or an author has marked.
+func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, err error) {
+	if len(names) == 0 {
+		if names, err = knownCRDs(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		c := r.CRD(name)
+		damage := c.Load(ctx)
+		if c.Live() == nil {
+			return nil, cmp.Or(damage, fmt.Errorf("there is no CRD %s: give its full name, as `kubectl get crd` prints it", name))
+		}
+		s := newStatus(c.Live())
+		if damage == nil {
+			damage = s.addLastRun(ctx, r, c)
+		}
+		if damage != nil {
+			s.Notes.Fail(problem.New(problem.RunFailed, "%v", damage))
+		}
+		s.addExpansion(ctx, r.Client, c.Live())
+		all = append(all, s)
+	}
+	return all, context.Cause(ctx)
+}
+
+func knownCRDs(ctx context.Context, r *run.Run) (names []string, _ error) {
+	runs, _ := journal.Runs(ctx, r.Store()) // a user who may not read them has the marks
+	err := r.Client.List(ctx, kube.Request{Path: kube.CRDPath(""), Accept: kube.MetadataList}, func(page kube.Page) error {
+		for _, item := range page.Items {
+			name, annotations := item.Get("metadata", "name").Text(), item.Get("metadata", "annotations")
+			hasBackup := slices.ContainsFunc(runs, func(b *journal.Run) bool { return b.Has(journal.KindCRD, name) })
+			has := func(key string) bool { return annotations.Get(key) != nil }
+			if hasBackup || has(marks.RunAnnotation) || has(marks.IncludesAnnotation) || has(marks.ExpandedAnnotation) {
+				names = append(names, strings.Clone(name))
+			}
+		}
+		return nil
+	})
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func newStatus(live *definition) *Status {
+	s := &Status{Name: live.Name, Served: crd.ServedVersions(live), Stored: live.Status.StoredVersions, Includes: live.Annotations[marks.IncludesAnnotation]}
+	if len(s.Stored) > 1 {
+		s.Notes.Warn(problem.New(problem.StaleVersion, "objects may be stored in %s, and only %s is current", strings.Join(s.Stored, " and "), crd.StorageVersion(live)).
+			WithCure("crdshift migrate stores them all anew"))
+	}
+	return s
+}
+
+func (s *Status) addLastRun(ctx context.Context, r *run.Run, c *install.CRD) error {
+	mark, err := r.LastFinished(ctx, c)
+	if c.Mark() == nil && r.ResumeUnmarked(ctx, []*install.CRD{c}) {
+		mark = &marks.Run{ID: r.Backup().ID, State: marks.Running}
+	}
+	if mark == nil || err != nil {
+		return err
+	}
+	s.Run, s.State, s.Began = mark.ID, string(mark.State), journal.BeganAt(mark.ID)
+	if mark.State != marks.Finished {
+		s.Notes.Fail(unfinished(c.Live(), mark))
+		return nil
+	}
+	past, err := pastOf(ctx, r, c.Name, mark)
+	if err != nil {
+		return err
+	}
+	s.compare(c.Live(), mark, past)
+	for _, w := range mark.Stopped {
+		if operator.IsStopped(ctx, r.Client, w) {
+			s.Notes.Fail(problem.New(problem.RunUnfinished, "the run has stopped %s, and nothing has started it again", operator.Describe(w)).
+				WithCure("upgrade it, and then: %s", w.StartCommand()))
+		}
+	}
+	return nil
+}
+
+func unfinished(live *definition, mark *marks.Run) *problem.Fault {
+	f := problem.New(problem.RunUnfinished, "run %s has not finished", mark.ID).WithCure("the same crdshift migrate command finishes it; crdshift rollback %s undoes it", live.Name)
+	if mark.State == marks.RollingBack {
+		f = problem.New(problem.RunUnfinished, "the rollback of run %s has not finished", mark.ID).WithCure("crdshift rollback %s", live.Name)
+	}
+	if live.Annotations[marks.LockAnnotation] != "" {
+		f.Cause += "; it holds the lock, so it was killed or is still at work"
+	}
+	return f
+}
+
+// pastOf asks the backup where a mark of the first release does not tell.
+func pastOf(ctx context.Context, r *run.Run, name string, mark *marks.Run) (marks.Past, error) {
+	if mark.Past == nil {
+		b, _ := r.BackupOf(ctx, mark) // without it, the generation has to do
+		if b == nil {
+			return marks.Past{}, nil
+		}
+		var err error
+		if mark, err = b.Mark(ctx, name); mark == nil {
+			return marks.Past{}, err
+		}
+	}
+	return history.PastOf(nil, mark), nil
+}
+
+// compare tells whether a CRD is as a finished run has left it.
+func (s *Status) compare(live *definition, mark *marks.Run, past marks.Past) {
+	s.AsLeft = live.Generation == mark.Generation
+	if n := len(past.Releases); n > 0 {
+		s.AsLeft = past.Releases[n-1].Schemas == history.Digest(live)
+	}
+	returned, included := history.Returned(live, past), len(past.Migrations)
+	if returned != nil {
+		included, s.Includes = min(included, returned.Includes), ""
+	}
+	if s.Includes == "" && included > 0 {
+		s.Includes = past.Migrations[included-1].Name
+	}
+	if s.AsLeft {
+		return
+	}
+	s.ChangedBy = install.SpecWriter(live)
+	who, unplaced := cmp.Or(s.ChangedBy, "someone"), history.Unplaced(live, past)
+	f := problem.New(problem.CRDReturned, "%s has put an older CRD back", who)
+	if returned == nil {
+		f.Cause = who + " has applied another CRD since the last run"
+	}
+	if len(unplaced) > 0 {
+		f.Cause += ", which has no place for " + strings.Join(unplaced, ", ") + ": every write to an object prunes those"
+	}
+	if returned != nil || len(unplaced) > 0 {
+		s.Notes.Fail(f.WithCure("have %s stop that; then crdshift migrate goes on and restores what it can, or crdshift rollback %s goes back", who, live.Name))
+	}
+}

@@ -1,0 +1,48 @@
+package install
+
+import (
+	"context"
+
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/lock"
+)
+
+// LacksLock reports whether there is a CRD whose lock the run does not hold.
+func (c *CRD) LacksLock() bool { return c.live != nil && !c.lock.Held() }
+
+// Lock takes the lock, and checks that no other run has been at work since Load. If that check
+// fails, the lock is free again, so that another try makes it again.
+func (c *CRD) Lock(ctx context.Context, onLoss func(error)) error {
+	if !c.LacksLock() {
+		return nil
+	}
+	if err := c.lock.Take(ctx, onLoss); err != nil {
+		return c.Wrap(err)
+	}
+	err := c.isAsLoaded(ctx)
+	if err != nil && ctx.Err() == nil {
+		_ = c.Unlock(ctx) // if this fails too, the lock expires
+	}
+	return err
+}
+
+func (c *CRD) isAsLoaded(ctx context.Context) error {
+	meta, err := c.readMetadata(ctx)
+	if err != nil {
+		return c.Wrap(err)
+	}
+	if meta.Annotations[marks.RunAnnotation] != c.live.Annotations[marks.RunAnnotation] {
+		return &lock.HeldError{CRD: c.Name, Holder: "it came and went during the check"}
+	}
+	if c.hasLiveSpec(meta) {
+		return nil
+	}
+	fresh := new(definition)
+	if err := c.client.Get(ctx, c.path(), fresh); err != nil {
+		return c.Wrap(err)
+	}
+	return c.replacedBy(fresh, nil)
+}
+
+// Unlock frees the lock, if the run holds it.
+func (c *CRD) Unlock(ctx context.Context) error { return c.Wrap(c.lock.Release(ctx)) }

@@ -1,0 +1,112 @@
+// Package migrate takes CRDs and their objects through the phases that the docs name, a
+// file each: check, bridge, rewrite, verify and finish. upgrade.go lists them for an
+// upgrade and rollback.go for a rollback, which has another target and another transform.
+package migrate
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/migrate/install"
+	"github.com/crdshift/crdshift/internal/migrate/move"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/migrate/run"
+)
+
+type definition = apiextensionsv1.CustomResourceDefinition
+
+// The phases, as progress names them. A rollback's rewrite is PhaseRollback.
+const (
+	PhaseCheck    = "check"
+	PhaseBridge   = "bridge"
+	PhaseRewrite  = "rewrite"
+	PhaseVerify   = "verify"
+	PhaseFinish   = "finish"
+	PhaseRollback = "rollback"
+	PhaseMove     = "move"
+	// PhaseOutage comes just before a private bridge.
+	PhaseOutage = "outage"
+)
+
+// Progress is told how far a phase has got with a CRD. total is zero where it is not known.
+type Progress func(phase, crd string, done, total int)
+
+// serialized returns a Progress that calls p, which may be nil, never twice at once.
+func (p Progress) serialized() Progress {
+	var mu sync.Mutex
+	return func(phase, crd string, done, total int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if p != nil {
+			p(phase, crd, done, total)
+		}
+	}
+}
+
+// pipeline is the phases, for all CRDs of one run.
+type pipeline struct {
+	run       *run.Run
+	progress  Progress
+	longLists longLists
+	upgrades  []*crdUpgrade
+	moves     move.Set
+	sampling  sampling
+	// rewritePhase is PhaseRewrite or PhaseRollback.
+	rewritePhase string
+	// ownedResources are where dependents are looked for. The default is everywhere.
+	ownedResources []schema.GroupResource
+	// notes holds the problems that concern no single CRD.
+	notes problem.List
+	// underWay is true while the cluster may be other than it was before the run.
+	underWay bool
+	// announced is true once Events tell that it has begun.
+	announced bool
+}
+
+func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
+	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase,
+		sampling: request.sampling(rewritePhase == PhaseRollback), ownedResources: request.OwnedResources}
+}
+
+// errProblems ends a run whose lists of problems say why.
+var errProblems = errors.New("problems")
+
+// problems returns errProblems if there are any.
+func (p *pipeline) problems() error {
+	if p.notes.Failed() || p.moves.Failed() || slices.ContainsFunc(p.upgrades, (*crdUpgrade).failed) {
+		return errProblems
+	}
+	return nil
+}
+
+// active returns the CRDs that have anything to do.
+func (p *pipeline) active() []*crdUpgrade {
+	return only(p.upgrades, func(u *crdUpgrade) bool { return u.active })
+}
+
+func only(upgrades []*crdUpgrade, keep func(*crdUpgrade) bool) []*crdUpgrade {
+	return slices.DeleteFunc(slices.Clone(upgrades), func(u *crdUpgrade) bool { return !keep(u) })
+}
+
+// named returns the work on a CRD, or nil if that is not part of the run.
+func (p *pipeline) named(name string) *crdUpgrade {
+	if i := slices.IndexFunc(p.upgrades, func(u *crdUpgrade) bool { return u.crd.Name == name }); i >= 0 {
+		return p.upgrades[i]
+	}
+	return nil
+}
+
+func crdsOf(upgrades []*crdUpgrade) (crds []*install.CRD) {
+	for _, u := range upgrades {
+		crds = append(crds, u.crd)
+	}
+	return crds
+}
+
+// byName is the order in which every run takes its locks.
+func byName(a, b *crdUpgrade) int { return strings.Compare(a.crd.Name, b.crd.Name) }

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// Inverse is a run's steps, to be run backward.
+type Inverse struct {
+	// Kind is nil if the run had none.
+	Kind *engine.Kind
+	// OldAge and NewAge are those of the CRD before the run and after it.
+	OldAge, NewAge int
+	// Old is what objects have to fit.
+	Old *Target
+	// New holds the schemas of the CRD that is left.
+	New *crd.Schemas
+}
+
+// reshape takes an object between two shapes. Versions that differ only in name need no Migration.
+func (b Backward) reshape(object *jsontree.Node, how engine.Reshaping) (carried, error) {
+	kind, version := b.Inverse.Kind, how.To.Version
+	if kind == nil {
+		object = object.Clone()
+		cr.SetVersion(object, version)
+		return carried{after: object, origin: func(path objpath.Path) ([]objpath.Path, bool) { return []objpath.Path{path}, false }}, nil
+	}
+	if !b.hasRoute(how.From.Version, version) {
+		how.From.Version = b.Upgraded.GroupVersionKind().Version
+		how.To.Version, object, how.Earlier = how.From.Version, withVersion(object, how.From.Version), withVersion(how.Earlier, how.From.Version)
+	}
+	result, err := kind.Reshape(object, how)
+	if err != nil {
+		return carried{}, err
+	}
+	reshaped, err := jsontree.Parse(result.Object)
+	return carried{after: withVersion(reshaped, version), origin: result.Origin, unstashed: result.Unstashed}, err
+}
+
+func withVersion(object *jsontree.Node, version string) *jsontree.Node {
+	if object == nil || cr.Version(object) == version {
+		return object
+	}
+	object = object.Clone()
+	cr.SetVersion(object, version)
+	return object
+}
+
+func (b Backward) hasRoute(from, to string) bool {
+	if b.Inverse.Kind == nil {
+		return from == to
+	}
+	_, err := b.Inverse.Kind.Route(from, to)
+	return err == nil
+}
+
+// canCarry is false where only another's webhook knows the way from a version to the old one.
+func (b Backward) canCarry(version string) bool {
+	return b.Inverse != nil && (b.hasRoute(version, b.Strategy.Version) || !b.versionsDiffer())
+}
+
+// wayBack returns that of an object at a version.
+func (b Backward) wayBack(version string) engine.Reshaping {
+	old := b.Facts.Record.Old
+	return engine.Reshaping{
+		From: engine.Shape{Version: version, Age: b.Inverse.NewAge}, To: engine.Shape{Version: b.Strategy.Version, Age: b.Inverse.OldAge},
+		Keeps: func(version string) bool { return bridge.HasWebhook(old.Spec) && !b.Strategy.Drops(version) },
+	}
+}
+
+// wayThere is the reverse of wayBack.
+func (b Backward) wayThere(version string) engine.Reshaping {
+	how := b.wayBack(version)
+	how.From, how.To = how.To, how.From
+	return how
+}
+
+// carryLastApplied takes back the annotation by which kubectl apply decides what to remove.
+func (u *undoing) carryLastApplied(object *jsontree.Node) {
+	text := cr.Annotation(object, cr.LastApplied)
+	if latest := u.History.Latest(); text != nil && latest != nil && jsontree.Equal(text, cr.Annotation(latest.Meant(), cr.LastApplied)) {
+		object.Get("metadata", "annotations").Set(cr.LastApplied, cr.Annotation(u.History.Entries[0].Original(), cr.LastApplied))
+		return
+	}
+	applied, err := jsontree.Parse([]byte(text.Text()))
+	if err != nil || !applied.Is(jsontree.Object) || !u.canCarry(cr.Version(applied)) {
+		return
+	}
+	how := u.wayBack(cr.Version(applied))
+	how.Partial, how.Keeps = true, func(string) bool { return false }
+	if bridge.Serves(u.Strategy.Target, how.From.Version) {
+		how.To.Version = how.From.Version
+	}
+	if back, err := u.reshape(applied, how); err == nil && !jsontree.Equal(back.after, applied) {
+		object.Get("metadata", "annotations").Set(cr.LastApplied, jsontree.NewString(string(back.after.AppendCanonical(nil))+"\n"))
+	}
+}

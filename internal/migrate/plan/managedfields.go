@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/ownership"
+)
+
+// owners returns Write.Owners for a conversion: whoever owned a field gets it at its new path.
+func (f Forward) owners(c *conversion, view *jsontree.Node, rewrites bool) func(*jsontree.Node) (ownership.Entries, error) {
+	if !rewrites && !HasStaleOwners(f.Strategy.Target, c.before) {
+		return nil
+	}
+	return func(object *jsontree.Node) (ownership.Entries, error) {
+		entries, err := f.translateOwners(c, view, object)
+		if err != nil {
+			return nil, problem.New(problem.OwnershipLost, "%v", err)
+		}
+		return entries, nil
+	}
+}
+
+func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (ownership.Entries, error) {
+	translator, err := f.Target.translator()
+	if err != nil {
+		return nil, err
+	}
+	original, err := ownership.Of(c.before)
+	if err != nil {
+		return nil, err
+	}
+	s := f.Strategy
+	isGone := func(apiVersion string) bool { return s.Drops(cr.VersionIn(apiVersion)) }
+	// Direct entries have the paths of c.before. Without a conversion, every version does.
+	isDirect := func(apiVersion string) bool {
+		version := cr.VersionIn(apiVersion)
+		routed := s.StepsFrom == "" && len(s.Route(version)) > 0
+		converted := s.Method == method.Webhook || s.Method == method.Private || s.ConvertsTo(version) || routed
+		hasSameShape := version == cr.Version(c.before) || s.ShapeOf(version) == cr.Version(c.before)
+		return (c.changed() || isGone(apiVersion)) && (hasSameShape || !converted)
+	}
+	entries, err := translator.Translate(original, isDirect, c.before, c.after, c.origin)
+	for _, apiVersion := range original.APIVersions() {
+		if err != nil || !isGone(apiVersion) || isDirect(apiVersion) {
+			continue
+		}
+		if older, origin := f.olderView(c.after, view, s.ShapeOf(cr.VersionIn(apiVersion))); older != nil {
+			entries, err = translator.Translate(entries, func(v string) bool { return v == apiVersion }, older, c.after, origin)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	now, err := ownership.Of(object)
+	isTranslated := func(apiVersion string) bool { return isDirect(apiVersion) || isGone(apiVersion) }
+	return translator.Merge(original, entries, now, isTranslated, object), err
+}
+
+// HasStaleOwners reports whether managedFields has a mark, or names a version that the
+// target lacks. The second makes every apply fail.
+func HasStaleOwners(target *definition, object *jsontree.Node) bool {
+	return IsMarked(object) || slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
+		return crd.Version(target, cr.VersionIn(m.Value.Get("apiVersion").Text())) == nil
+	})
+}
+
+// IsMarked reports whether a write of the migrator has landed, and the last one has not.
+func IsMarked(object *jsontree.Node) bool {
+	return slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
+		manager := m.Value.Get("manager").Text()
+		return manager == marks.FieldManager || manager == marks.PendingManager
+	})
+}
+
+func isTracked(object *jsontree.Node) bool { return object.Get("metadata", "managedFields").Len() > 0 }
+
+// olderView returns an object as it is at another version, and where the fields at the
+// target's version come from. It returns nil if neither the Migrations nor view can tell.
+func (f Forward) olderView(object, view *jsontree.Node, version string) (*jsontree.Node, ownership.Origin) {
+	if view != nil && cr.Version(view) != version {
+		view = nil
+	}
+	if len(f.Strategy.Route(version)) > 0 {
+		options := engine.Options{Stash: true, Partial: true, Schemas: f.Target.Schemas}
+		today := f.kind.Including(len(f.kind.Migrations))
+		if view == nil {
+			if back, err := today.Migrate(object.Bytes(), version, options); err == nil {
+				view, _ = jsontree.Parse(back.Object) // the engine wrote it
+			}
+		}
+		if view != nil {
+			if forward, err := f.kind.Settled().Migrate(view.Bytes(), f.Strategy.Version, options); err == nil {
+				return view, forward.Origin
+			}
+		}
+	}
+	if view == nil {
+		return nil, nil
+	}
+	return view, ownership.Infer(view, object)
+}

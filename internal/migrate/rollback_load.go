@@ -1,0 +1,152 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/host"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/method"
+)
+
+// load reads the whole backup, so that any damage shows before a change is made, and then its CRDs.
+func (r *rollback) load(ctx context.Context) error {
+	emitted, err := r.readBackup(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.run.AwaitLocks(ctx); err != nil {
+		return err
+	}
+	if err := kube.EachCRD(r.upgrades, func(u *crdUpgrade) error { return u.crd.Load(ctx) }); err != nil {
+		return err
+	}
+	for _, u := range r.upgrades {
+		if err := r.readMark(u); err != nil {
+			return err
+		}
+	}
+	r.underWay = r.resumed
+	if r.run.Backup().Has(journal.KindUndone, "") && !r.resumed {
+		return nil
+	}
+	for _, u := range r.upgrades {
+		b := r.backwards[u]
+		b.emitted = emitted[crd.GroupKind(b.facts.Record.Target)]
+		if err := r.gatherFacts(u, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readBackup returns the names of the objects that the run has emitted, by kind.
+func (r *rollback) readBackup(ctx context.Context) (map[schema.GroupKind]map[string]bool, error) {
+	emitted := map[schema.GroupKind]map[string]bool{}
+	var failures []error
+	err := r.run.Backup().Each(ctx, func(part *journal.Part) {
+		r.readMove(part)
+		if mv := r.noteOriginals(part); mv != nil {
+			r.backwards[r.named(mv.Source.Name)].noteEmits(part)
+			noteEmitted(emitted, part)
+		}
+		u := r.named(part.CRD)
+		if u == nil && part.Record != nil {
+			b := &backward{finished: r.run.Backup().Has(journal.KindEnd, ""), force: r.step.force}
+			u = r.addCRD(r.run.CRD(part.CRD), b, journal.NewIndex(r.run.Backup(), part.CRD))
+			r.backwards[u] = b
+		}
+		if u == nil {
+			return
+		}
+		r.backwards[u].read(part)
+		u.backup.Note(part)
+		failures = append(failures, u.intruders.read(part))
+		noteEmitted(emitted, part)
+	})
+	return emitted, errors.Join(err, errors.Join(failures...))
+}
+
+func noteEmitted(emitted map[schema.GroupKind]map[string]bool, part *journal.Part) {
+	for _, entry := range part.Objects {
+		for _, e := range entry.Emits {
+			kind := cr.Kind(e.Object).GroupKind()
+			if emitted[kind] == nil {
+				emitted[kind] = map[string]bool{}
+			}
+			emitted[kind][cr.Name(e.Object)] = true
+		}
+	}
+}
+
+// readMark takes in what a CRD says of the run.
+func (r *rollback) readMark(u *crdUpgrade) error {
+	mark, undone := u.crd.Mark(), r.run.Backup()
+	switch {
+	case mark == nil || mark.ID < undone.ID:
+	case mark.ID > undone.ID && !undone.Has(journal.KindUndone, ""):
+		return fmt.Errorf("%s was part of run %s, and a later run has changed it since: roll that back first", u.crd.Name, undone.ID)
+	case mark.ID > undone.ID:
+	case mark.State == marks.Finished && !undone.Has(journal.KindEnd, ""):
+		return fmt.Errorf("the backup in %s is damaged: its last parts are missing", undone)
+	default:
+		r.run.Adopt(mark)
+		if mark.State == marks.RollingBack {
+			r.resumed, r.backwards[u].since = true, &mark.Since
+		}
+	}
+	return nil
+}
+
+// prepareHost gives the run's webhook, if there is one, the Migrations.
+func (r *rollback) prepareHost(b *backward) {
+	if set, _ := migrationsOf(b.facts.Record, r.request.Migrations); set != nil && r.run.Webhook != nil {
+		b.facts.Hosted = r.run.Webhook.Conversion()
+		r.run.Webhook.Use(host.Converter{Migrations: set})
+	}
+}
+
+func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
+	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
+	old, target := record.Old, record.Target
+	b.facts.Live, u.run.Since = live, record.Since
+	switch {
+	case record.Stays && (live == nil || live.DeletionTimestamp != nil):
+		return fmt.Errorf("the originals need their CRD %s, which has been deleted since the run: install it again, and roll back", u.crd.Name)
+	case record.Stays: // any CRD of that name will do, if it takes them
+		u.active = true
+		return nil
+	case live == nil && old != nil:
+		return fmt.Errorf("CRD %s has been deleted since the run", u.crd.Name)
+	case old == nil && (live == nil || live.DeletionTimestamp != nil): // a killed rollback has deleted it
+		return nil
+	case old == nil && (mark == nil || mark.ID != r.run.Backup().ID) && r.run.Backup().IsOpen():
+		return nil // someone else has created it
+	case old != nil && old.UID != live.UID:
+		return fmt.Errorf("CRD %s has been deleted and created again since the run", u.crd.Name)
+	}
+	isAsLeft := bridge.SameSchemas(live, target) || old != nil && bridge.SameSchemas(live, old)
+	if isOver := mark == nil || mark.State == marks.Finished; b.finished && isOver && !isAsLeft && !r.step.undoesChanges {
+		return fmt.Errorf("CRD %s has been changed since the run, and going back would undo that too: if that is meant, pass --run %s", u.crd.Name, r.run.Backup().ID)
+	}
+	u.active = true
+	if err := b.prepare(live, r.request.Migrations); err != nil || old == nil {
+		return err
+	}
+	r.prepareHost(b)
+	if b.finished && mark == nil { // replacing the CRD with itself has dropped the mark
+		mark = &marks.Run{State: marks.Finished, Generation: live.Generation}
+	}
+	intruders := method.Intruders(record, mark, live)
+	b.facts.Replaced = slices.Contains(intruders, live) && !bridge.SameSchemas(old, target) && !b.onlyAdds(live)
+	return u.intruders.notice(intruders...)
+}

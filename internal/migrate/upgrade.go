@@ -1,0 +1,216 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/install"
+	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/migrate/move"
+	"github.com/crdshift/crdshift/internal/migrate/operator"
+	"github.com/crdshift/crdshift/internal/migrate/run"
+)
+
+// upgrade is one call of Plan or Migrate.
+type upgrade struct {
+	pipeline
+	request Request
+	schemas *crd.Schemas // of the targets
+	// forwards holds the direction of each CRD.
+	forwards map[*crdUpgrade]*forward
+	// resumed is what the backup tells of the run so far, or nil if this is a new one.
+	resumed *resumption
+	// toStop are the operators that the check has found.
+	toStop []operator.Operator
+	// guards are the admission webhooks and policies that it has found.
+	guards  operator.Guards
+	cluster *hazard.Cluster
+	// staleOwners counts, by CRD, the objects whose owner references the check has found to mend.
+	staleOwners map[string]int
+	// moving are the moves that have anything to do.
+	moving []*move.Move
+}
+
+func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) (*upgrade, error) {
+	cluster, err := hazard.NewCluster(r.Client.Config, r.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range request.CRDs {
+		r.CRD(c.Name)
+	}
+	return &upgrade{
+		pipeline: newPipeline(r, request, PhaseRewrite), cluster: cluster,
+		request: request, schemas: schemas, forwards: map[*crdUpgrade]*forward{}, staleOwners: map[string]int{},
+	}, nil
+}
+
+func (m *upgrade) migrate(ctx context.Context) error {
+	if err := inOrder(ctx, m.run.AwaitLocks, m.load, m.check, m.lock); err != nil {
+		return err
+	}
+	if len(m.active()) == 0 {
+		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)
+	}
+	return inOrder(ctx,
+		m.begin,      // record the CRDs, get past the operator's webhooks, stop it
+		m.checkAgain, // where a bridge shows more
+		m.tryConvertedWrites,
+		m.retreatIfProblems,
+		m.bridge,
+		m.admitUnderBridges,
+		m.convertUnserved, // each of these three: rewrite, mend owner references, verify and finish
+		m.convertReadOnly,
+		m.convertServed,
+		m.mendLateReferences,
+		m.moveObjects,
+		m.admitOldWrites,
+		m.end, // hand the CRDs back
+		m.recordHistories,
+		m.guard,
+	)
+}
+
+func inOrder(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock also takes a lock that a killed run has left on a CRD with nothing to do, which clears it.
+func (m *upgrade) lock(ctx context.Context) error {
+	needsLock := func(u *crdUpgrade) bool {
+		return u.active || u.crd.Live() != nil && u.crd.Live().Annotations[marks.LockAnnotation] != ""
+	}
+	if err := m.run.Lock(ctx, crdsOf(only(m.upgrades, needsLock))); !kube.IsDenial(err) {
+		return err
+	}
+	// A policy may refuse any write to a CRD that still has an earlier release's annotations.
+	for _, u := range slices.SortedFunc(slices.Values(only(m.upgrades, needsLock)), byName) {
+		err := m.run.Lock(ctx, []*install.CRD{u.crd})
+		if kube.IsDenial(err) {
+			err = errors.Join(u.crd.Label(ctx, u.labelBridge), m.run.Lock(ctx, []*install.CRD{u.crd}))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// begin writes down all that it is about to change, first in the backup and then on the CRDs.
+func (m *upgrade) begin(ctx context.Context) error {
+	for _, o := range m.toStop {
+		m.run.Stopped.Add([]marks.Workload{o.Workload}, m.stoppedEarlier())
+	}
+	if m.request.BypassWebhooks {
+		m.run.Exemption.Expect(m.run.Backup().ID)
+	}
+	err := kube.EachCRD(m.active(), func(u *crdUpgrade) error {
+		return errors.Join(u.direction.record(ctx, u.strategy, u.run.Since), u.intruders.record(ctx))
+	})
+	if err != nil {
+		return err
+	}
+	if err := m.createAndMark(ctx); err != nil {
+		return err
+	}
+	m.announce(ctx, "MigrationStarted")
+	if m.request.BypassWebhooks {
+		if err := m.run.Exemption.Grant(ctx, m.targets(), m.run.Settle.Time(), &m.notes); err != nil {
+			return err
+		}
+	}
+	return kube.Together(m.toStop, func(o operator.Operator) error { return m.run.Stopped.Stop(ctx, o.Workload) })
+}
+
+// targets returns the run's CRDs as they are to be, the sources of moves among them.
+func (m *upgrade) targets() (all []*definition) {
+	for _, u := range m.upgrades {
+		all = append(all, m.forwards[u].facts.Target)
+	}
+	return all
+}
+
+// stoppedEarlier returns the operators that finished runs have left stopped.
+func (m *upgrade) stoppedEarlier() (workloads []marks.Workload) {
+	for _, u := range m.upgrades {
+		if last := m.forwards[u].facts.LastRun; last != nil {
+			workloads = append(workloads, last.Stopped...)
+		}
+	}
+	return workloads
+}
+
+func (m *upgrade) createAndMark(ctx context.Context) error {
+	// Creating a CRD takes its lock. That comes first, so that a run which gives way has marked nothing.
+	missing := only(m.active(), func(u *crdUpgrade) bool { return u.crd.Live() == nil })
+	slices.SortFunc(missing, byName)
+	create := func(u *crdUpgrade) error { return m.run.Create(ctx, u.strategy.Target) }
+	if len(missing) > 0 { // the first decides between two runs of one release
+		if err := create(missing[0]); err != nil {
+			return m.giveWay(ctx, err)
+		}
+		missing = missing[1:]
+	}
+	m.underWay = true
+	if err := kube.EachCRD(missing, create); err != nil {
+		return err
+	}
+	return kube.EachCRD(m.active(), func(u *crdUpgrade) error {
+		if u.crd.State() == install.Target {
+			return u.crd.AwaitServing(ctx)
+		}
+		if err := u.crd.SetMark(ctx, m.run.Mark(marks.Running)); err != nil || m.resumed == nil {
+			return err
+		}
+		if u.strategy.Method == method.Create { // the killed run has created it
+			return errors.Join(u.crd.Install(ctx, install.Target, u.strategy.Target.Spec, u.direction.label), u.crd.AwaitServing(ctx))
+		}
+		return u.crd.AwaitEarlierChange(ctx)
+	})
+}
+
+// giveWay leaves no backup behind if another run has created a CRD first.
+func (m *upgrade) giveWay(ctx context.Context, err error) error {
+	if isHeld(err) && !m.underWay {
+		return errors.Join(err, m.run.DiscardBackup(ctx))
+	}
+	m.underWay = true // the reply may have been lost
+	return err
+}
+
+// retreatIfProblems undoes what a new run has done so far, which is to no object yet.
+func (m *upgrade) retreatIfProblems(ctx context.Context) error {
+	if m.problems() == nil || m.resumed != nil {
+		return m.problems()
+	}
+	if err := inOrder(ctx, m.putBack, m.run.Stopped.Restart, m.putBackMarks); err != nil {
+		return err
+	}
+	m.underWay = false
+	return errors.Join(errProblems, m.run.DiscardBackup(ctx))
+}
+
+// rollBack undoes a run that has ended with cause. It returns nil if there is nothing of
+// this run's to undo.
+func (m *upgrade) rollBack(ctx context.Context, cause error) *Report {
+	if !m.underWay || isHeld(cause) || m.run.Backup().IsEmpty() {
+		return nil
+	}
+	b := newRollback(m.run, m.request, step{})
+	if lost := m.run.LostLock(); lost != nil {
+		return b.report(lost)
+	}
+	report := b.report(whileLocked(ctx, m.run, b.undoOwn))
+	b.announceEnd(ctx, "Rollback", report)
+	return report
+}

@@ -1,0 +1,120 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/migrate/operator"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+)
+
+// writing returns the CRDs that have, or may have, an object to write.
+func (m *upgrade) writing() []*crdUpgrade {
+	return only(m.active(), func(u *crdUpgrade) bool {
+		return u.strategy.Method != method.Create && (len(u.predictions.toWrite) > 0 || u.strategy.CheckAgain && u.mayHaveObjects())
+	})
+}
+
+// mayBeGuarded reports whether a webhook or a policy may see the writes to a kind.
+func (m *upgrade) mayBeGuarded(u *crdUpgrade) bool {
+	return len(m.guards.Unlisted) > 0 || len(m.guards.Of(u.strategy.Target)) > 0
+}
+
+// checkAdmission makes the objects' writes as dry runs, as far as the live CRD takes them.
+func (m *upgrade) checkAdmission(ctx context.Context) (err error) {
+	if len(m.writing()) == 0 {
+		return nil
+	}
+	if m.guards, err = operator.ListGuards(ctx, m.run.Client); err != nil {
+		return err
+	}
+	var locked []string
+	if m.request.BypassWebhooks {
+		if locked, err = m.run.Exemption.Try(ctx, m.guards, m.request.CRDs, &m.notes); err != nil {
+			return err
+		}
+	}
+	return kube.EachCRD(m.writing(), func(u *crdUpgrade) error { return m.tryWrites(ctx, u, locked) })
+}
+
+// tryWrites is that for one kind. locked names the guards that an exemption does not get past.
+func (m *upgrade) tryWrites(ctx context.Context, u *crdUpgrade, locked []string) (err error) {
+	guards := m.guards.Of(u.strategy.Target)
+	bypasses := m.request.BypassWebhooks || m.run.Exemption.MayStand()
+	if bypasses {
+		guards = slices.DeleteFunc(guards, func(name string) bool { return !slices.Contains(locked, name) })
+	}
+	t := &trial{crdUpgrade: u, endpoint: u.crd.Endpoint(u.predictions.version), refuse: func(f *problem.Fault, name string) {
+		switch {
+		case bypasses && f.Code != problem.NamespaceGone && !namesAny(f.Cause, guards):
+		case u.mayBeHidden(f):
+			u.predictions.notes.Warn(unlessHidden(f), name)
+		default:
+			m.refuseWrite(ctx, u, f, name)
+		}
+	}}
+	if len(guards) > 0 && len(u.predictions.toWrite) > 0 {
+		err = t.tryAll(ctx)
+	} else {
+		err = t.trySamples(ctx)
+	}
+	unchecked := func(format string, args ...any) {
+		u.predictions.notes.Warn(problem.New(problem.Unchecked, format, args...).
+			WithCure("migrate tries a converted write in each namespace under the bridge, and puts the live CRD back if one fails"))
+	}
+	switch {
+	case u.failed():
+	case t.cutShort.Load():
+		unchecked("an admission webhook does not answer, which has cut the dry runs short")
+	case len(guards) > 0 && t.oldShape.Load():
+		unchecked("admission by %s could be tried only on the old shape", problem.SomeOf(guards))
+	case len(m.guards.Unlisted) > 0:
+		unchecked("this user may not list %s, so only some objects were tried against them", problem.SomeOf(m.guards.Unlisted))
+	}
+	return err
+}
+
+// namesAny reports whether the API server's refusal quotes one of some names.
+func namesAny(refusal string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return strings.Contains(refusal, `"`+name+`"`) || strings.Contains(refusal, "'"+name+"'")
+	})
+}
+
+// refuseWrite adds why a webhook does not answer, as far as this user may see that.
+func (m *upgrade) refuseWrite(ctx context.Context, u *crdUpgrade, f *problem.Fault, name string) {
+	if f.Code != problem.WebhookUnreachable {
+		u.notes.Fail(f, name)
+		return
+	}
+	for _, h := range m.cluster.Admission(ctx, u.crd.Live()) {
+		if h.Blocks {
+			f.Cause += "; " + h.Cause
+		}
+	}
+	u.notes.Fail(f)
+}
+
+// tryConvertedWrites makes dry runs of the real writes, with the operator stopped and the
+// bridge standing. That still stores the old version, so the run can retreat.
+func (m *upgrade) tryConvertedWrites(ctx context.Context) error {
+	if m.problems() != nil {
+		return nil
+	}
+	return kube.EachCRD(m.writing(), func(u *crdUpgrade) error {
+		if !m.mayBeGuarded(u) && !u.strategy.CheckAgain {
+			return nil // the check's dry runs have shown all
+		}
+		if u.strategy.NeedsBridge {
+			if err := u.installBridge(ctx, crd.StorageVersion(u.crd.Live())); err != nil {
+				return err
+			}
+		}
+		t := &trial{crdUpgrade: u, endpoint: u.endpoint(), refuse: func(f *problem.Fault, name string) { m.refuseWrite(ctx, u, f, name) }}
+		return t.trySamples(ctx)
+	})
+}

@@ -1,0 +1,53 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+)
+
+// checkPermissions runs beside the checks of the CRDs, and so reads nothing that those decide.
+func (m *upgrade) checkPermissions(ctx context.Context) error {
+	r := m.request
+	// An emit step that computes its kind is checked by its dry run.
+	needs := access.Needs{
+		CRDs: r.CRDs, Migrations: r.Migrations, Namespace: m.run.Namespace, BackupDir: m.run.BackupDir != "", Stop: r.Stop,
+		BypassWebhooks: r.BypassWebhooks, Rollback: r.RollbackOnFailure, Guard: r.Guard, AcceptOldWrites: r.AcceptOldWrites,
+	}
+	for _, mv := range m.moves.Moves {
+		needs.Moves = append(needs.Moves, access.Move{Source: schema.ParseGroupResource(mv.Source.Name), Destination: schema.ParseGroupResource(mv.Destination.Name)})
+	}
+	if needs.DeleteMoved = r.DeleteMoved; r.FixOwnerReferences {
+		needs.Owned = r.OwnedResources
+	}
+	rules, _ := access.Rules(needs)
+	denied, err := access.DeniedOf(ctx, m.run.Client.Config, nil, slices.DeleteFunc(access.Permissions(rules), m.canDoWithout))
+	if err != nil {
+		m.notes.Warn(problem.New(problem.Unchecked, "%v", err))
+		return context.Cause(ctx)
+	}
+	var lacking []string
+	for _, p := range denied {
+		lacking = append(lacking, p.String())
+	}
+	if len(lacking) > 0 {
+		m.notes.Fail(problem.New(problem.Forbidden, "this user may not %s", strings.Join(lacking, "; ")).
+			WithCure("run as another user, or grant that: crdshift manifests job prints the roles"))
+	}
+	return nil
+}
+
+func (m *upgrade) canDoWithout(p access.Permission) bool {
+	u := m.named(p.Name)
+	onlyForNewCRDs := u != nil && u.crd.Live() != nil && (p.Verb == "create" || p.Verb == "delete")
+	// The run can do without its Lease and its Events, and another's policy that cannot be edited is a warning.
+	isOptional := p.Resource == "leases" || p.Resource == "events" || strings.HasSuffix(p.Resource, "admissionpolicies") && p.Name == ""
+	// The dry run of a webhook configuration shows whether there is one to delete.
+	mayBeNeedless := p.Resource == "mutatingwebhookconfigurations" && p.Name != "" && !m.request.AcceptOldWrites
+	return isOptional || onlyForNewCRDs || mayBeNeedless
+}
