@@ -177,7 +177,7 @@ func TestADeadAdmissionWebhookIsBypassedForTheMigratorAlone(t *testing.T) {
 // A write can land seconds after its version has stopped being served.
 func TestAWriteHeldInAdmissionIsWaitedFor(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	held, landed := make(chan struct{}), make(chan error, 1)
 	var once sync.Once
 	w.admit(func(_, object string) string {
@@ -268,7 +268,7 @@ func (w *world) policy(group, resource, rule string) func() any {
 
 func TestAPolicyCountsAsAWebhookDoes(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	spec := w.policy("GROUP", "widgets", "object.spec.size <= 5")
 	before, unchanged := spec(), w.snapshot()
 	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeUnchecked, "admission by "+w.name())

@@ -20,7 +20,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/migrate/bridge"
 )
 
 // clients are all who write Widgets beside the migrator. They write one at a time, so
@@ -128,7 +127,7 @@ func (c *clients) do(request *rest.Request) ([]byte, error) {
 	return text, err
 }
 
-func (c *clients) isPrivate() bool { return bridge.IsPrivate(c.liveCRD()) }
+func (c *clients) isPrivate() bool { return false }
 
 func (c *clients) note(name, format string, args ...any) {
 	c.log[name] = append(c.log[name], fmt.Sprintf(format, args...))
@@ -344,7 +343,6 @@ func (c *clients) create(in shape, whole bool) {
 		values: map[string]any{"count": c.fresh(false), "image": c.fresh(true), "tier": oldTier},
 		allow:  []any{c.fresh(true), c.fresh(true)}, ports: map[string]any{"a": c.fresh(false), "b": c.fresh(false), "c": c.fresh(false)},
 	}
-	m.forgetRemoved()
 	spec, acknowledged := released(m, in), false
 	if in == newShape {
 		m.values["tier"] = c.fresh(true)
@@ -369,7 +367,6 @@ func (c *clients) create(in shape, whole bool) {
 			*m = *next
 		}
 	}
-	m.forgetRemoved()
 }
 
 func (c *clients) delete(name string) {

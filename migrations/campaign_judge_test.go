@@ -119,8 +119,6 @@ func (c *campaign) wantModel(e *ending, in shape) {
 		c.counts.add("objects compared after a success")
 		c.excuseStatusReset(e, name, object, in)
 		if in == oldShape {
-			m.adoptRemoved(object)
-			m.forgetRemoved()
 		}
 		if text := m.mismatch(object, in); text != "" {
 			c.failOn(name, "it differs after a success:%s", text)

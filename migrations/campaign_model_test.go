@@ -3,7 +3,6 @@ package migrations_test
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -62,15 +61,9 @@ type widget struct {
 	allow  []any
 	// ports holds each element's number, which may be nil.
 	ports map[string]any
-	// dropped holds every value that a removed field has had. A migration drops them,
-	// and a rollback brings back the one that the backup has.
-	dropped map[string][]any
 }
 
 func (m *widget) set(field scalar, value any) {
-	if field.removed() {
-		m.dropped[field.name] = append(m.dropped[field.name], value)
-	}
 	if value == nil {
 		delete(m.values, field.name)
 		return
@@ -79,7 +72,7 @@ func (m *widget) set(field scalar, value any) {
 }
 
 func (m *widget) clone() *widget {
-	return &widget{maps.Clone(m.values), slices.Clone(m.allow), maps.Clone(m.ports), maps.Clone(m.dropped)}
+	return &widget{maps.Clone(m.values), slices.Clone(m.allow), maps.Clone(m.ports)}
 }
 
 func valueAt(object map[string]any, path string) any {
@@ -200,25 +193,4 @@ func (m *widget) mismatch(stored map[string]any, in shape) string {
 		return ""
 	}
 	return fmt.Sprintf("\n  model %v\n  etcd  %v", want, got)
-}
-
-// adoptRemoved takes over the removed fields that a rollback has brought back, if
-// each is a value that the field has had.
-func (m *widget) adoptRemoved(stored map[string]any) {
-	for _, field := range scalars {
-		value := valueAt(stored, field.paths[oldShape])
-		if field.removed() && slices.ContainsFunc(m.dropped[field.name], func(had any) bool { return reflect.DeepEqual(had, value) }) {
-			m.set(field, value)
-		}
-	}
-}
-
-// forgetRemoved starts the history of the removed fields anew, at their present values.
-func (m *widget) forgetRemoved() {
-	m.dropped = map[string][]any{}
-	for _, field := range scalars {
-		if field.removed() {
-			m.dropped[field.name] = []any{m.values[field.name]}
-		}
-	}
 }

@@ -51,7 +51,7 @@ func TestTheOperatorIsStoppedFirstAndStartedByRollback(t *testing.T) {
 
 func TestAConversionWebhookThatTheRunNeedsIsNotStopped(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	replicas := w.operator()
 	var service corev1.Service
 	w.parse("{metadata: {name: convert}, spec: {selector: {app: operator}, ports: [{port: 443}]}}", &service)
@@ -64,7 +64,7 @@ func TestAConversionWebhookThatTheRunNeedsIsNotStopped(t *testing.T) {
 
 func TestAConversionWebhookWithNoServiceStopsAPlan(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.options.WebhookService = &apiextensionsv1.ServiceReference{Namespace: namespace, Name: "absent"}
 	w.wantProblem(w.to(w.crd("v2", newSchema, "v1", oldSchema)).plan(migrations.Refused).Problems, migrations.CodeConversionFailing, "Service default/absent does not exist")
 	w.host()

@@ -58,6 +58,8 @@ const (
 	CodeHistoryConflict = problem.HistoryConflict
 	// CodeWebhookAge says that the conversion webhook and the CRD are of different releases. In a rollback it is a warning.
 	CodeWebhookAge = problem.WebhookAge
+	// CodeWebhookDiffers says that the conversion webhook does not make of an object what the Migrations do.
+	CodeWebhookDiffers = problem.WebhookDiffers
 	// CodeGuardFailed says that Options.Guard cannot be met.
 	CodeGuardFailed = problem.GuardFailed
 	// CodeNotExpanded says that Options.AcceptOldWrites cannot be met. As a warning it names the old manifests that it does not help.
@@ -128,6 +130,10 @@ const (
 	CodeBackupLeft = problem.BackupLeft
 	// CodeOutage says that clients cannot use the kind while its objects are rewritten.
 	CodeOutage = problem.Outage
+	// CodeHeld says that the hold of an unfinished run stays in force.
+	CodeHeld = problem.Held
+	// CodeNotHeld says that the cluster or the user can have no hold, so that others can write the fields which the run is moving.
+	CodeNotHeld = problem.NotHeld
 	// CodeNotExempt says that Options.BypassWebhooks cannot get past one webhook or policy.
 	CodeNotExempt = problem.NotExempt
 	// CodeNoWebhook says that the new CRD serves versions that differ, and has no conversion webhook.

@@ -67,7 +67,7 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 		"webhook":       scenarios["webhook"],
 		"hostedWebhook": scenarios["hostedWebhook"],
 		"privateVersion": func(w *world) {
-			scenarios["privateVersion"](w)
+			scenarios["acrossInPlace"](w)
 			w.operator()
 		},
 	}
@@ -100,7 +100,7 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 	// The control: this is the loss that the tests above would show.
 	t.Run("an outage", func(t *testing.T) {
 		w := newWorldOn(t, cluster)
-		scenarios["privateVersion"](w)
+		scenarios["acrossInPlace"](w)
 		t.Parallel()
 		a, first := w.referenceTo("v1", "a"), w.addChild("first")
 		w.addChild("shared", a, first)
@@ -118,7 +118,7 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 
 func TestWithItsOperatorStoppedAKindWithDependentsStaysReadable(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.installParts()
 	w.addPart("p", "v1", "a")
 	w.operator()

@@ -129,7 +129,7 @@ func TestAReferenceWrittenAtTheLastMomentIsMendedToo(t *testing.T) {
 
 func TestAnOutageIsRefusedForAKindWithDependents(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.installParts()
 	w.addPart("p", "v1", "a")
 	unchanged := w.snapshot()

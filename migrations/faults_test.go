@@ -193,7 +193,7 @@ func TestOneDeniedObjectStopsNoOtherAndIsNotRetried(t *testing.T) {
 	if w.applyCRD(w.crd("v1", oldSchema, "v2", newSchema)) == nil {
 		t.Error("Helm can put the old CRD back over migrated objects")
 	}
-	w.config = w.cluster.Config
+	w.direct()
 	w.migrate(migrations.Migrated)
 	w.wantStored("a", "v2", newContent)
 }

@@ -140,7 +140,7 @@ func (w *crossingWorld) withoutStatusWrites(run func(migrations.Outcome) *migrat
 		c.forward()
 	})
 	run(migrations.Unfinished)
-	w.config = w.cluster.Config
+	w.direct()
 }
 
 // writeAs edits and patches the objects that are named for it.

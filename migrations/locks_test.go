@@ -53,7 +53,7 @@ func TestARunThatWakesAfterItsLockHasGoneWritesNothing(t *testing.T) {
 	process <- first.Process
 	await(t, "the first write of an object", paused)
 
-	w.config = w.cluster.Config
+	w.direct()
 	w.migrate(migrations.Migrated) // once the lock has expired
 	woken.Store(true)
 	w.must(first.Process.Signal(syscall.SIGCONT))

@@ -289,7 +289,7 @@ func movesKilled(t *testing.T, w *world, share, shares int) {
 	writes := int(count.Swap(0))
 	w.rollback(migrations.RolledBack)
 	rollbackWrites := int(count.Load())
-	w.config = w.cluster.Config
+	w.direct()
 	const racing = 1 // a part of the backup that a conflict may have added
 	wantBack := func(when string) {
 		if report, err := migrations.Rollback(t.Context(), w.config, w.name(), w.options); err != nil {

@@ -115,8 +115,8 @@ const (
 	PhaseRollback = migrate.PhaseRollback
 	// PhaseMove counts the objects that go to another group or kind. Its CRD is the one that they leave.
 	PhaseMove = migrate.PhaseMove
-	// PhaseOutage announces that clients cannot use a kind from now until its PhaseFinish.
-	PhaseOutage = migrate.PhaseOutage
+	// PhaseOutage is never reported: every version stays served.
+	PhaseOutage = "outage"
 )
 
 func (o Options) forRollback() (r migrate.Request, err error) {

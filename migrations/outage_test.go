@@ -99,7 +99,7 @@ func TestStepsThatOnlyAddAndRemoveNeedNoWebhookAndNoOutage(t *testing.T) {
 
 func TestAnOutageIsAnnouncedBeforeItBegins(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "nobody else can read or write a Widget")
 	announcements := 0
 	w.options.Progress = func(p migrations.Progress) {
@@ -115,7 +115,7 @@ func TestAnOutageIsAnnouncedBeforeItBegins(t *testing.T) {
 
 func TestAnOutageDoesNotLastForAnotherKindsRewrite(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.install(w.asKind("Gadget", w.crd("v1", twoFields)))
 	gadget := w.object("v1", "g", "spec: {a: 1}")
 	gadget.SetKind("Gadget")

@@ -97,6 +97,10 @@ func (w *world) intercept(handle func(call)) {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		if w.noHold && strings.Contains(r.URL.Path, "/validatingadmissionpolic") {
+			http.NotFound(rw, r)
+			return
+		}
 		handle(call{rw, r, body, forwarder})
 	}))
 	w.Cleanup(func() { server.CloseClientConnections(); server.Close() })

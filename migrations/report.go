@@ -69,6 +69,17 @@ type CRDReport struct {
 	// Sample is a unified diff of one changed object, if Options.Sample asks for it. It has no values
 	// in a rollback, or if a step has stash: false or may emit a Secret.
 	Sample string `json:"sample,omitempty"`
+	// Estimate is set by a plan that is Ready, if there are objects to write.
+	Estimate *Estimate `json:"estimate,omitempty"`
+}
+
+// Estimate is what the run on one CRD is likely to cost.
+type Estimate struct {
+	// EtcdBytes is what its writes and its backup add to etcd, until that compacts.
+	EtcdBytes int64 `json:"etcdBytes"`
+	// Held are the fields that others cannot change, for about HoldSeconds.
+	Held        []string `json:"held,omitempty"`
+	HoldSeconds int      `json:"holdSeconds,omitempty"`
 }
 
 // The values of CRDReport.Method.
@@ -77,7 +88,7 @@ const (
 	MethodNone = method.None
 	// MethodCreate is for one that was not installed.
 	MethodCreate = method.Create
-	// MethodInPlace rewrites the objects with no conversion between versions.
+	// MethodInPlace rewrites the objects with no conversion webhook.
 	MethodInPlace = method.InPlace
 	// MethodMove creates them anew in another CRD. A CRD that is upgraded as well has two reports.
 	MethodMove = method.Move
@@ -85,8 +96,8 @@ const (
 	MethodWebhook = method.Webhook
 	// MethodHostedWebhook does that with a webhook in the run's own process.
 	MethodHostedWebhook = method.HostedWebhook
-	// MethodPrivateVersion converts them here. The kind is not served while that lasts, or only for reading.
-	MethodPrivateVersion = method.Private
+	// MethodPrivateVersion is in no report: such a run has MethodInPlace.
+	MethodPrivateVersion = "privateVersion"
 )
 
 // Counts sorts objects by what becomes of them. With the outcomes Ready and Refused they
@@ -147,6 +158,7 @@ func exportCRD(c migrate.CRDReport) CRDReport {
 	return CRDReport{
 		Name: c.Name, Method: c.Method, MovesTo: c.MovesTo, From: append([]string{}, c.From...), To: c.To, Phases: append([]string{}, c.Phases...),
 		Objects: Counts(c.Objects), Dropped: exportAll(c.Dropped, exportCount), Hidden: exportAll(c.Hidden, exportCount), Sample: c.Sample,
+		Estimate: (*Estimate)(c.Estimate),
 		Managers: exportAll(slices.Sorted(maps.Keys(c.Managers)), exportManager),
 	}
 }

@@ -67,7 +67,7 @@ func TestWritesDuringARollbackAreCarriedBack(t *testing.T) {
 
 func TestAnEditJustBeforeTheOutageOfARollbackEndsThatOutage(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.to(w.crd("v2", withExtra)).migrate(migrations.Migrated)
 	w.before(func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, func() { w.check(w.patch("user", "v2", "a", "spec: {extra: 9}")) })
 	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeEditedSince, "spec.extra", "a")
@@ -77,7 +77,7 @@ func TestAnEditJustBeforeTheOutageOfARollbackEndsThatOutage(t *testing.T) {
 
 func TestTheSameCommandFinishesAfterAKillDuringItsOwnRollback(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	w.signalAt(syscall.SIGTERM, 1, writing("/widgets/b"), "migrate")
 	w.signalAt(os.Kill, 1, writing("/widgets/a"), "rollback", w.name())
 	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeRunFailed, "run crdshift rollback")

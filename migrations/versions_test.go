@@ -95,7 +95,7 @@ func TestAnInjectedCABundleStays(t *testing.T) {
 
 func TestADeadNewWebhookChangesNothing(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	server, withWebhook := w.serve()
 	w.to(withWebhook(w.crd("v2", newSchema, "v1", oldSchema)))
 	server.Close()
@@ -150,7 +150,7 @@ func TestStoredVersionsTrimmedTooEarly(t *testing.T) {
 	for _, removed := range []bool{false, true} {
 		t.Run(map[bool]string{false: "the version is still listed", true: "the version is gone"}[removed], func(t *testing.T) {
 			w := newWorld(t)
-			scenarios["privateVersion"](w)
+			scenarios["acrossInPlace"](w)
 			w.replaceCRD("v1", w.crd("v2", newSchema, "v1", oldSchema))
 			_, err := w.crds().Patch(t.Context(), w.name(), types.MergePatchType, []byte(`{"status":{"storedVersions":["v2"]}}`), metav1.PatchOptions{}, "status")
 			w.must(err)

@@ -43,7 +43,7 @@ func TestAnInjectorGetsItsAnnotationWithItsWebhook(t *testing.T) {
 	for _, method := range []string{migrations.MethodWebhook, migrations.MethodHostedWebhook} {
 		t.Run(method, func(t *testing.T) {
 			w := newWorld(t)
-			scenarios["privateVersion"](w)
+			scenarios["acrossInPlace"](w)
 			_, withWebhook := w.serve()
 			target := withWebhook(w.crd("v2", newSchema, "v1", oldSchema))
 			target.Annotations = map[string]string{askForCA: "default/cert"}
@@ -144,7 +144,7 @@ func TestAHostConvertsWhatTheOldCRDOnlyRelabelledOrHasLost(t *testing.T) {
 
 func TestAWebhookNamedByURLIsTriedBeforeAnyCRDCallsIt(t *testing.T) {
 	w := newWorld(t)
-	scenarios["privateVersion"](w)
+	scenarios["acrossInPlace"](w)
 	server, _ := w.serve()
 	other, err := certs.Issue([]string{"127.0.0.1"}, time.Now(), time.Hour)
 	w.must(err)

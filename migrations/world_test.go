@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"encoding/pem"
@@ -108,6 +109,8 @@ type world struct {
 	// config is what the migrator uses. The test's own requests go straight to the server.
 	config  *rest.Config
 	options migrations.Options
+	// noHold keeps the runs from seeing the API of admission policies.
+	noHold bool
 	// texts are the Migrations behind options.Converter.
 	texts []string
 }
@@ -130,6 +133,33 @@ func newWorldOn(tb testing.TB, cluster *testcluster.Cluster) *world {
 	// Each CRD that stays makes the server slower to take up the next.
 	tb.Cleanup(func() { _ = w.crds().Delete(context.Background(), w.name(), metav1.DeleteOptions{}) })
 	return w
+}
+
+// newWorldWithNoHold is for what a run does on Kubernetes 1.29, or with no permission for a hold.
+func newWorldWithNoHold(t *testing.T) *world {
+	w := newWorld(t)
+	w.withNoHold()
+	return w
+}
+
+func (w *world) withNoHold() {
+	w.noHold = true
+	w.direct()
+}
+
+// direct ends an interception.
+func (w *world) direct() {
+	if w.config = w.cluster.Config; w.noHold {
+		w.intercept(call.forward)
+	}
+}
+
+// holds reports whether the runs have a hold.
+func (w *world) holds() bool { return w.cluster.Full && w.cluster.Minor >= 30 && !w.noHold }
+
+// remarks returns the warnings that do not depend on the cluster's release.
+func remarks(report *migrations.Report) []migrations.Problem {
+	return slices.DeleteFunc(slices.Clone(report.Warnings), func(p migrations.Problem) bool { return p.Code == migrations.CodeNotHeld })
 }
 
 func (w *world) must(err error) {
@@ -364,10 +394,20 @@ func (w *world) stored(plural string, ignored ...string) map[string]map[string]a
 	w.Helper()
 	raw, err := w.cluster.Stored(w.group, plural)
 	w.must(err)
+	for key, data := range raw {
+		raw[key] = bytes.ReplaceAll(data, []byte(w.group), []byte("GROUP"))
+	}
+	return comparableObjects(w, raw, ignored...)
+}
+
+// comparableObjects decodes what etcd holds, without times, UIDs and some more of the metadata.
+func comparableObjects(tb testing.TB, raw map[string][]byte, ignored ...string) map[string]map[string]any {
 	objects := map[string]map[string]any{}
 	for key, data := range raw {
 		var object map[string]any
-		w.must(json.Unmarshal([]byte(strings.ReplaceAll(string(data), w.group, "GROUP")), &object))
+		if err := json.Unmarshal(data, &object); err != nil {
+			tb.Fatal(err)
+		}
 		metadata := object["metadata"].(map[string]any)
 		for _, field := range append(ignored, "uid", "creationTimestamp") {
 			delete(metadata, field)
@@ -507,7 +547,7 @@ var scenarios = map[string]func(*world){
 		w.populate("v1", "a", "b")
 		w.to(w.crd("v1", newSchema)).migration("v1", "v1", steps)
 	},
-	"privateVersion": func(w *world) {
+	"acrossInPlace": func(w *world) {
 		w.install(w.crd("v1", oldSchema))
 		w.populate("v1", "a", "b")
 		w.to(w.crd("v2", newSchema)).migration("v1", "v2", steps)

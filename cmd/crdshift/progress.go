@@ -93,11 +93,6 @@ func (p *progress) Write(note []byte) (int, error) {
 func (p *progress) update(now migrations.Progress) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if now.Phase == migrations.PhaseOutage {
-		p.flush()
-		fmt.Fprintf(p.w, "OUTAGE: clients cannot use %s from now until its finish\n", now.CRD)
-		return
-	}
 	i := slices.IndexFunc(p.phases, func(known *phase) bool { return known.name == now.Phase })
 	if i < 0 {
 		i = len(p.phases)

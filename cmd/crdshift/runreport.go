@@ -62,6 +62,7 @@ func (p runPrinter) printDetails(report *migrations.Report, words wording) {
 	crds := slices.DeleteFunc(slices.Clone(report.CRDs), func(c migrations.CRDReport) bool { return c.Method == "" })
 	printTable(p.w, crds, words)
 	printDrops(p.w, crds)
+	printEstimate(p.w, crds)
 	if p.verbose {
 		printPhases(p.w, crds)
 	}

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/phrase"
 	"github.com/crdshift/crdshift/migrations"
 )
@@ -97,4 +99,23 @@ func printPhases(w io.Writer, crds []migrations.CRDReport) {
 		}
 		fmt.Fprintln(w)
 	}
+}
+
+// printEstimate says what a plan's run adds to etcd, and how long it holds others' writes.
+func printEstimate(w io.Writer, crds []migrations.CRDReport) {
+	const mebibyte = 1 << 20
+	var sum migrations.Estimate
+	for _, c := range crds {
+		if e := c.Estimate; e != nil {
+			sum.EtcdBytes, sum.HoldSeconds, sum.Held = sum.EtcdBytes+e.EtcdBytes, max(sum.HoldSeconds, e.HoldSeconds), append(sum.Held, e.Held...)
+		}
+	}
+	if sum.EtcdBytes == 0 {
+		return
+	}
+	fmt.Fprintf(w, "The run adds up to %d MiB to etcd, until that compacts.\n", (sum.EtcdBytes+mebibyte-1)/mebibyte)
+	if len(sum.Held) > 0 {
+		fmt.Fprintf(w, "For about %s, it refuses others' changes to %s.\n", time.Duration(sum.HoldSeconds)*time.Second, problem.SomeOf(sum.Held))
+	}
+	fmt.Fprintln(w)
 }

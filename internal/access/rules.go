@@ -53,10 +53,10 @@ func rule(namespace, group, resource string, names []string, verbs ...string) Ru
 // Rules returns the least that lets the run do its work. It fails if the resource
 // of an emit step is not known, and then still returns all the other rules.
 func Rules(n Needs) ([]Rule, error) {
-	var names, leases, guards, configurations []string
+	var names, leases, guards, holds, configurations []string
 	for _, c := range n.CRDs {
 		names, leases, guards = append(names, c.Name), append(leases, marks.LeaseName(c.Name)), append(guards, marks.GuardName(c.Name))
-		configurations = append(configurations, marks.ConfigurationName(c.Name))
+		holds, configurations = append(holds, marks.HoldName(c.Name)), append(configurations, marks.ConfigurationName(c.Name))
 	}
 	undo := func(verbs ...string) []string {
 		if n.Rollback {
@@ -89,6 +89,9 @@ func Rules(n Needs) ([]Rule, error) {
 		} {
 			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, nil, "get", "list", "update"))
 		}
+	}
+	for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
+		rules = append(rules, rule("", "admissionregistration.k8s.io", resource, holds, "get", "create", "patch", "delete"))
 	}
 	if n.Guard {
 		for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -46,6 +47,8 @@ type Client struct {
 	limiter  flowcontrol.RateLimiter
 	throttle *throttle
 	guard    func(context.Context) error
+	// others returns clients with a connection each.
+	others func() []*Client
 }
 
 // New returns a client that has at most concurrency paced requests in flight, and
@@ -64,6 +67,7 @@ func New(config *rest.Config, concurrency int, qps float64) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{Config: config, http: httpClient, base: base, throttle: newThrottle(concurrency)}
+	c.others = sync.OnceValue(c.connect)
 	if qps > 0 {
 		c.limiter = flowcontrol.NewTokenBucketRateLimiter(float32(qps), 1)
 	}

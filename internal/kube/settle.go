@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -9,6 +10,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -36,6 +38,31 @@ func (s Settle) ForOthers(ctx context.Context, c *Client) time.Duration {
 		return 0
 	}
 	return s.Time()
+}
+
+// connections is how many it takes to meet each of three API servers behind a load balancer, 99 times in 100.
+const connections = 14
+
+// Others returns clients that are likely to reach, between them, every other API server. No API lists
+// addresses that a client outside the cluster can use, so they all dial the one that it has.
+func (s Settle) Others(ctx context.Context, c *Client) []*Client {
+	if s.ForOthers(ctx, c) == 0 {
+		return nil
+	}
+	return c.others()
+}
+
+func (c *Client) connect() (others []*Client) {
+	for range connections {
+		config := rest.CopyConfig(c.Config)
+		if config.Dial == nil { // with a dialer of its own, it shares no connection
+			config.Dial = (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+		}
+		other := *c
+		other.http, _ = rest.HTTPClientFor(config) // it has worked for c
+		others = append(others, &other)
+	}
+	return others
 }
 
 // hasOneServer is false wherever that cannot be told. Each kube-apiserver holds a Lease that is

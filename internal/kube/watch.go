@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +17,8 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 )
 
-// Watch is one open watch. It is never opened again, since its end is news: the
-// server closes it once it has stopped serving a CRD's earlier schema.
+// Watch is one watch. If it is cut, it goes on from the last event. Once ExpectEnd has been called, its
+// end is news: the API server closes it when it has stopped serving a CRD's earlier schema.
 type Watch struct {
 	// Done is closed when the watch has ended. Err and Ended are set by then.
 	Done <-chan struct{}
@@ -25,25 +26,38 @@ type Watch struct {
 	Err   error
 	Ended time.Time
 
-	cancel context.CancelFunc
+	cancel     context.CancelFunc
+	expectsEnd atomic.Bool
 }
 
 // Watch calls visit, from another goroutine, for each object that is created or
 // changed after a resourceVersion.
 func (c *Client) Watch(ctx context.Context, path, resourceVersion string, visit func(*jsontree.Node)) (*Watch, error) {
+	return c.watch(ctx, path, url.Values{"resourceVersion": {resourceVersion}}, visit)
+}
+
+// WatchForEnd opens a watch that has no events.
+func (c *Client) WatchForEnd(ctx context.Context, path string) (*Watch, error) {
+	return c.watch(ctx, path, url.Values{"fieldSelector": {"metadata.name=-"}, "resourceVersion": {"0"}}, func(*jsontree.Node) {})
+}
+
+func (c *Client) watch(ctx context.Context, path string, query url.Values, visit func(*jsontree.Node)) (*Watch, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	request := Request{Method: http.MethodGet, Path: path, Query: url.Values{"watch": {"true"}, "resourceVersion": {resourceVersion}}}
-	var body io.ReadCloser
-	// A server that cannot read the objects never opens the watch.
-	giveUp := time.AfterFunc(30*time.Second, cancel)
-	err := retry(ctx, true, func() error {
-		response, err := c.open(ctx, request) //nolint:bodyclose // The goroutine below closes it.
-		if err == nil {
-			body = response.Body
-		}
-		return err
-	})
-	if giveUp.Stop(); err != nil {
+	query.Set("watch", "true")
+	open := func() (body io.ReadCloser, err error) {
+		// A server that cannot read the objects never opens the watch.
+		defer time.AfterFunc(30*time.Second, cancel).Stop()
+		err = retry(ctx, true, func() error {
+			response, err := c.open(ctx, Request{Method: http.MethodGet, Path: path, Query: query}) //nolint:bodyclose // The goroutine below closes it.
+			if err == nil {
+				body = response.Body
+			}
+			return err
+		})
+		return body, err
+	}
+	body, err := open()
+	if err != nil {
 		cancel()
 		return nil, err
 	}
@@ -51,9 +65,18 @@ func (c *Client) Watch(ctx context.Context, path, resourceVersion string, visit 
 	w := &Watch{Done: done, cancel: cancel}
 	go func() {
 		defer close(done)
-		w.Err = readEvents(body, visit)
-		w.Ended = time.Now()
-		_ = body.Close()
+		defer func() { w.Ended = time.Now() }()
+		for w.Err == nil {
+			w.Err = readEvents(body, func(object *jsontree.Node) {
+				query.Set("resourceVersion", object.Get("metadata", "resourceVersion").Text())
+				visit(object)
+			})
+			_ = body.Close()
+			if w.expectsEnd.Load() || answered(w.Err) || Sleep(ctx, 50*time.Millisecond) != nil {
+				return
+			}
+			body, w.Err = open()
+		}
 	}()
 	return w, nil
 }
@@ -77,6 +100,13 @@ func readEvents(body io.Reader, visit func(*jsontree.Node)) error {
 			return errors.Join(json.Unmarshal(event.Object.Bytes(), &status), &apierrors.StatusError{ErrStatus: status})
 		default:
 		}
+	}
+}
+
+// ExpectEnd keeps the watch from being opened again. w may be nil.
+func (w *Watch) ExpectEnd() {
+	if w != nil {
+		w.expectsEnd.Store(true)
 	}
 }
 

@@ -22,8 +22,7 @@ const (
 	// ExemptionPrefix starts the name of the matchConditions entry that
 	// --bypass-webhooks adds to an admission webhook.
 	ExemptionPrefix = "crdshift.dev/migrator-"
-	// PrivateVersion is the only version that takes writes during a migration across
-	// versions without a webhook.
+	// PrivateVersion is the version at which an unfinished run of an earlier release may have left a CRD.
 	PrivateVersion = "v0crdshift"
 	// HostedPath ends the URL or the Service path of a conversion webhook that a run hosts itself.
 	HostedPath = "/crdshift-run"
@@ -39,7 +38,7 @@ const (
 	OldWriteField = "crdshift.dev/old-write"
 	// FieldManager is the migrator's name in managedFields.
 	FieldManager = "crdshift"
-	// PendingManager holds, in managedFields, the fields of a status that the migrator has yet to write.
+	// PendingManager is a second name of the migrator, which an unfinished run of an earlier release may have left.
 	PendingManager = "crdshift-pending"
 	// EmitManager is its name on an emitted object, of which it owns only EmittedAnnotation.
 	EmitManager = "crdshift-emit"
@@ -68,6 +67,8 @@ type Run struct {
 	Migrations string `json:"migrations,omitempty"`
 	// Generation is that of the CRD after the run's last change to it.
 	Generation int64 `json:"generation,omitempty"`
+	// Schemas is, while the run lasts, the digest of the schemas that the CRD had then.
+	Schemas string `json:"schemas,omitempty"`
 	// StoredAs is the version in which a complete pass left every object.
 	StoredAs string `json:"storedAs,omitempty"`
 	// The backup is in Secrets in Namespace, or else in files under BackupDir.
@@ -145,6 +146,14 @@ func LeaseName(crd string) string {
 
 // GuardName is the name of the admission policy that guards a CRD, and of its binding.
 func GuardName(crd string) string { return LeaseName(crd) }
+
+// HoldName is the name of the admission policy that holds a CRD and its objects during a run, and of its binding.
+func HoldName(crd string) string { return LeaseName("hold-" + crd) }
+
+// LiftCommand is the command line that lifts a hold with no run.
+func LiftCommand(crd string) string {
+	return "kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy " + HoldName(crd)
+}
 
 // ConfigurationName is the name of the MutatingWebhookConfiguration that goes with an expanded CRD.
 func ConfigurationName(crd string) string { return LeaseName(crd) }

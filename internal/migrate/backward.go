@@ -10,11 +10,9 @@ import (
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
-	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
@@ -23,11 +21,11 @@ import (
 
 // backward is the direction of a rollback.
 type backward struct {
-	facts method.RollbackFacts
-	// upgraded, finished and emitted are for transform.Backward.
-	upgraded *crd.Schema
+	facts    method.RollbackFacts
+	index    *journal.Index
 	finished bool
-	emitted  map[string]bool
+	// emitted holds the names of the objects of this kind that the run has created.
+	emitted map[string]bool
 	// inverse is nil if the run's Migrations are not known.
 	inverse *plan.Inverse
 	force   bool
@@ -48,11 +46,7 @@ func (b *backward) read(part *journal.Part) {
 		b.owning = append(b.owning, part.Number)
 	}
 	b.noteEmits(part)
-	for _, e := range part.Objects {
-		if !e.Later && b.facts.Record.Old != nil {
-			b.addOriginalVersion(plan.OriginalVersion(b.facts.Record, &e))
-		}
-	}
+	b.facts.HasEntries = b.facts.HasEntries || len(part.Objects) > 0
 }
 
 func (b *backward) noteEmits(part *journal.Part) {
@@ -61,26 +55,13 @@ func (b *backward) noteEmits(part *journal.Part) {
 	}
 }
 
-func (b *backward) addOriginalVersion(version string) {
-	if !slices.Contains(b.facts.OriginalVersions, version) {
-		b.facts.OriginalVersions = append(b.facts.OriginalVersions, version)
-	}
-}
-
 func (b *backward) decide(seen method.Observations) (method.Strategy, error) {
 	b.facts.Observations = seen
 	return method.DecideRollback(b.facts), nil
 }
 
-func (b *backward) transform(s method.Strategy, run plan.Run) plan.Transform {
-	record := b.facts.Record
-	oldIsBack := record.Old != nil && bridge.SameSchemas(b.facts.Live, record.Old) && !bridge.SameSchemas(record.Old, record.Target)
-	return plan.Backward{
-		Strategy: s, Facts: b.facts, Upgraded: b.upgraded, Run: run, Finished: b.finished, Emitted: b.emitted, Inverse: b.inverse, Force: b.force,
-		IsNewShaped: func(live *jsontree.Node) bool {
-			return b.finished && !oldIsBack && (b.since == nil || cr.UntouchedSince(live, *b.since))
-		},
-	}
+func (b *backward) planner(s method.Strategy, run plan.Run) plan.Planner {
+	return plan.Backward{Strategy: s, Facts: b.facts, Run: run, Emitted: b.emitted, Inverse: b.inverse, Force: b.force, Since: b.since}
 }
 
 // prepare compiles what it takes to go back from a CRD that stands. given may be nil.
@@ -90,8 +71,8 @@ func (b *backward) prepare(live *definition, given *engine.Set) (err error) {
 	if b.finished && isLater(live, record) {
 		upgraded = live // whatever it has added has to find a way back too
 	}
-	b.facts.Live = live
-	if b.upgraded, err = crd.NewSchema(upgraded, crd.StorageVersion(record.Target)); err != nil || record.Old == nil {
+	b.facts.Live, b.facts.Upgraded = live, upgraded
+	if b.facts.UpgradedSchema, err = crd.NewSchema(upgraded, crd.StorageVersion(record.Target)); err != nil || record.Old == nil {
 		return err
 	}
 	if b.facts.OldSchemas, err = crd.NewSchemas([]*definition{record.Old}); err != nil {
@@ -100,6 +81,7 @@ func (b *backward) prepare(live *definition, given *engine.Set) (err error) {
 	if b.inverse = inverseOf(record, given); b.inverse != nil {
 		stored := crd.GroupKind(record.Old).WithVersion(crd.StorageVersion(record.Old))
 		b.inverse.Old = plan.NewTarget(b.facts.OldSchemas.Get(stored), b.facts.OldSchemas)
+		b.facts.Hops, b.facts.HopsAreKnown = b.inverse.Hops(record)
 		b.inverse.New, err = crd.NewSchemas([]*definition{upgraded})
 	}
 	return err
@@ -112,7 +94,7 @@ func (b *backward) onlyAdds(live *definition) bool {
 	if err != nil || !b.finished || !isLater(live, b.facts.Record) {
 		return false
 	}
-	return !slices.ContainsFunc(coverage.Steps(nil).Gaps(left, b.upgraded), func(gap coverage.Gap) bool { return gap.Kind == coverage.Pruned })
+	return !slices.ContainsFunc(coverage.Steps(nil).Gaps(left, b.facts.UpgradedSchema), func(gap coverage.Gap) bool { return gap.Kind == coverage.Pruned })
 }
 
 // isLater reports whether someone has applied another CRD than the run's two, and than a bridge.
@@ -121,13 +103,18 @@ func isLater(live *definition, record *journal.Record) bool {
 	return !isKnown && crd.Version(live, crd.StorageVersion(record.Target)) != nil && !method.IsBridge(live)
 }
 
-// A private bridge needs no webhook, and the backup has the objects at their old version.
+// The bridge of a rollback needs no webhook, and the backup has the objects at their old version.
 func (b *backward) canDoWithoutWebhook(s method.Strategy) bool { return s.Target != nil }
 
 // A rollback goes by the run's record, and has to work with a backup that takes no more parts.
 func (*backward) record(context.Context, method.Strategy, string) error { return nil }
 func (*backward) recordOwners(context.Context, []journal.Owned) error   { return nil }
-func (*backward) verified(context.Context, *definition) error           { return nil }
+func (*backward) beforeTarget(context.Context, *definition) error       { return nil }
+
+func (b *backward) confirmed(ctx context.Context) error {
+	_ = b.index.AddPart(ctx, journal.Part{Kind: journal.KindRestored}) // without it, a resumed rollback is more doubtful
+	return nil
+}
 
 func (b *backward) label(meta *metav1.ObjectMeta) {
 	old, target := b.facts.Record.Old, b.facts.Record.Target
@@ -145,5 +132,3 @@ func (b *backward) label(meta *metav1.ObjectMeta) {
 }
 
 func (b *backward) isForced() bool { return b.force }
-
-func (*backward) targetName() string { return "old" }

@@ -18,17 +18,23 @@ func (p *pipeline) checkAgain(ctx context.Context) error {
 	return kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.checkUnderBridge(ctx) })
 }
 
-// bridge installs the served bridges. A private one waits until its own kind's turn.
+// bridge makes both shapes valid, has new writes stored in the target's version, and waits for the holds.
 func (p *pipeline) bridge(ctx context.Context) error {
-	return kube.EachCRD(only(p.active(), isServed), func(u *crdUpgrade) error { return u.bridge(ctx) })
+	return kube.EachCRD(p.active(), func(u *crdUpgrade) error {
+		u.recordReview(ctx)
+		if u.strategy.NeedsBridge {
+			if err := u.installBridge(ctx, u.strategy.Version); err != nil {
+				return err
+			}
+		}
+		return u.awaitHold(ctx)
+	})
 }
 
-// bridge makes both shapes valid, and has new writes stored in the version of the first pass.
-func (u *crdUpgrade) bridge(ctx context.Context) error {
-	if !u.strategy.NeedsBridge {
-		return nil
-	}
-	return u.installBridge(ctx, u.strategy.StorageOrder[0])
+func (p *pipeline) canRetreat() bool {
+	return !slices.ContainsFunc(p.active(), func(u *crdUpgrade) bool {
+		return u.crd.AcceptsBothShapes() && !u.strategy.CanRetreat(u.crd.Found())
+	})
 }
 
 // putBack takes the bridges out again, for a run that has written no object.
@@ -36,7 +42,15 @@ func (p *pipeline) putBack(ctx context.Context) error {
 	if err := p.run.Exemption.Revoke(ctx); err != nil {
 		return err
 	}
-	return kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.crd.PutBack(ctx, u.labelBridge) })
+	return kube.EachCRD(p.active(), func(u *crdUpgrade) error {
+		if err := u.crd.PutBack(ctx, u.labelBridge); err != nil {
+			return err
+		}
+		if u.hold.WasBound() { // it is that of an unfinished run
+			return nil
+		}
+		return u.releaseHold(ctx)
+	})
 }
 
 // putBackMarks is the last step of that.
@@ -45,19 +59,13 @@ func (p *pipeline) putBackMarks(ctx context.Context) error {
 }
 
 func bridgeState(s method.Strategy) install.State {
-	switch {
-	case s.Method == method.Private:
-		return install.Private
-	case s.PermissiveSchema:
+	if s.PermissiveSchema {
 		return install.Bridge
 	}
 	return install.StrictBridge
 }
 
 func (u *crdUpgrade) installBridge(ctx context.Context, storage string) error {
-	if u.strategy.Method == method.Private && u.crd.State() != install.Private {
-		u.progress(PhaseOutage, u.crd.Name, 0, 0)
-	}
 	u.progress(PhaseBridge, u.crd.Name, 0, 0)
 	if u.strategy.Hosts() {
 		if err := u.webhook.Listen(); err != nil {
@@ -65,6 +73,9 @@ func (u *crdUpgrade) installBridge(ctx context.Context, storage string) error {
 		}
 	}
 	if err := u.direction.record(ctx, u.strategy, u.run.Since); err != nil {
+		return err
+	}
+	if err := u.installHold(ctx); err != nil {
 		return err
 	}
 	return u.crd.Install(ctx, bridgeState(u.strategy), u.strategy.BridgeSpec(storage, u.crd.Live()), u.labelBridge)
@@ -75,7 +86,7 @@ func (u *crdUpgrade) needBridge(ctx context.Context) error {
 	if err := u.observe(func(seen *method.Observations) { seen.ContentChanges = true }); err != nil {
 		return err
 	}
-	return u.installBridge(ctx, u.strategy.Version)
+	return inOrder(ctx, func(ctx context.Context) error { return u.installBridge(ctx, u.strategy.Version) }, u.awaitHold)
 }
 
 // webhookTime is how long a webhook that was only just named gets to answer.
@@ -85,7 +96,7 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 	if !u.strategy.CheckAgain {
 		return nil
 	}
-	for deadline := time.Now().Add(webhookTime); u.checkOutage(); {
+	for deadline := time.Now().Add(webhookTime); ; {
 		if err := u.installBridge(ctx, crd.StorageVersion(u.crd.Live())); err != nil {
 			return err
 		}
@@ -101,8 +112,6 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 			return u.replacedOr(ctx, err)
 		case u.strategy.AwaitsWebhook && time.Now().Before(deadline):
 			err = nil
-		case u.strategy.Method == method.Private && u.strategy.Hosts():
-			err = u.observe(func(seen *method.Observations) { seen.HostUnreachable = true })
 		default:
 			u.notes.Fail(conversionFault(err, u.strategy))
 			return nil
@@ -111,7 +120,6 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
 }
 
 // replacedOr returns the cause behind an error of a request, if that is a replaced CRD.

@@ -10,7 +10,9 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/install"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
@@ -23,8 +25,11 @@ func (u *crdUpgrade) check(ctx context.Context, client *kube.Client) error {
 	if u.stays() {
 		return nil
 	}
-	if s.Target != nil && s.AcceptsBothShapes() && u.crd.Has(s.BridgeSpec(crd.StorageVersion(live), live)) {
+	if s.Target != nil && s.PermissiveSchema && u.crd.Has(s.BridgeSpec(crd.StorageVersion(live), live)) {
 		u.crd.Recognise(bridgeState(s)) // a killed run has left it
+	}
+	if bridge.IsPrivate(live) {
+		return u.deferCheck(func(seen *method.Observations) { seen.Private = true })
 	}
 	if bridge.IsHosted(live.Spec) && !u.webhook.Serves(live) && u.direction.canDoWithoutWebhook(s) {
 		// It has ended with its process, and each request that needs it may take half a minute to fail.
@@ -103,7 +108,7 @@ func otherWays(s method.Strategy) string {
 	routed := slices.ContainsFunc(s.OtherVersions, func(version string) bool { return len(s.Route(version)) > 0 })
 	switch {
 	case s.Hosts():
-		return "; or accept an outage, with --without-webhook"
+		return "; or convert in place, with --without-webhook"
 	case routed:
 		return "; or convert here, with --host-webhook or --without-webhook"
 	case !bridge.HasWebhook(s.Target.Spec):
@@ -151,13 +156,16 @@ func (u *crdUpgrade) checkAt(ctx context.Context, version string, mayBeHidden fu
 			u.run.Since = page.ResourceVersion
 		}
 		// Planning takes all cores, and counting keeps the order of the list.
-		planner := u.newPlanner(e, &p.notes)
+		planner, views := u.newPlanner(&p.notes), views{}
+		if version == u.strategy.Version && !u.strategy.Hosts() {
+			views = u.newViews().withPage(ctx, page)
+		}
 		plans, emitted := make([]*objectWork, len(page.Items)), make([]int, len(page.Items))
 		var group errgroup.Group
 		group.SetLimit(u.concurrency)
 		for i, object := range page.Items {
 			group.Go(func() (err error) {
-				plans[i], emitted[i], err = u.checkObject(ctx, planner, object)
+				plans[i], emitted[i], err = u.checkObject(ctx, planner, object, views.known[journal.KeyOf(object)])
 				return err
 			})
 		}
@@ -166,6 +174,7 @@ func (u *crdUpgrade) checkAt(ctx context.Context, version string, mayBeHidden fu
 		}
 		for i, work := range plans {
 			p.add(work, u.strategy, mayBeHidden)
+			p.cost.add(work, page.Bytes()/len(plans))
 			p.counts.Emitted += emitted[i]
 		}
 		u.progress(PhaseCheck, u.crd.Name, p.counts.Total, 0)
@@ -174,12 +183,15 @@ func (u *crdUpgrade) checkAt(ctx context.Context, version string, mayBeHidden fu
 }
 
 // checkObject also tries the object's emits, and returns how many the run would create.
-func (u *crdUpgrade) checkObject(ctx context.Context, planner planner, object *jsontree.Node) (_ *objectWork, emitted int, _ error) {
+func (u *crdUpgrade) checkObject(ctx context.Context, planner planner, object, view *jsontree.Node) (_ *objectWork, emitted int, _ error) {
 	history, err := u.backup.History(ctx, object)
 	if err != nil {
 		return nil, 0, err
 	}
-	work, err := planner.plan(ctx, object, nil, history, plan.Untried)
+	if view != nil && !cr.SameRevision(view, object) {
+		view = nil // it is compared when it is written
+	}
+	work, err := planner.plan(ctx, plan.Object{Live: object, View: view, History: history})
 	if err != nil {
 		return nil, 0, err
 	}

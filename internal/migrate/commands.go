@@ -100,7 +100,7 @@ func migrate(ctx context.Context, config *rest.Config, request Request, schemas 
 	if err != nil {
 		return nil, err
 	}
-	err = whileLocked(ctx, r, u.migrate)
+	err = u.exit(ctx, whileLocked(ctx, r, u.migrate))
 	report := u.report(err)
 	u.announceEnd(ctx, "Migration", report)
 	if err != nil && request.RollbackOnFailure {

@@ -57,7 +57,8 @@ func rollBack(ctx context.Context, config *rest.Config, name string, request Req
 			}
 			r.Stopped.Add(stopped, nil)
 			b = newRollback(r, request, last)
-			report := b.report(whileLocked(ctx, r, func(ctx context.Context) error { return b.undoNewest(ctx, name, back.Run) }))
+			err = whileLocked(ctx, r, func(ctx context.Context) error { return b.undoNewest(ctx, name, back.Run) })
+			report := b.report(b.exit(ctx, err))
 			b.announceEnd(ctx, "Rollback", report)
 			report.close(ctx, r)
 			return report, nil

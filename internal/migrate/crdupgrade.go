@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/host"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
@@ -18,22 +19,22 @@ import (
 type direction interface {
 	// decide returns the strategy for what the objects have shown so far.
 	decide(method.Observations) (method.Strategy, error)
-	// transform goes with the last strategy.
-	transform(method.Strategy, plan.Run) plan.Transform
+	// planner goes with the last strategy.
+	planner(method.Strategy, plan.Run) plan.Planner
 	// canDoWithoutWebhook reports whether there is another way if the live webhook is down.
 	canDoWithoutWebhook(method.Strategy) bool
 	// record writes down a strategy before the CRD is changed by it.
 	record(ctx context.Context, s method.Strategy, since string) error
-	// verified writes down that every object has been found in the target's shape, under a live CRD.
-	verified(ctx context.Context, live *definition) error
+	// beforeTarget is called under the bridge, once every object has the target's shape.
+	beforeTarget(ctx context.Context, live *definition) error
+	// confirmed writes down that the CRD and its objects are done.
+	confirmed(context.Context) error
 	// recordOwners writes down some dependents' owner references before they are mended.
 	recordOwners(ctx context.Context, owned []journal.Owned) error
 	// label gives the CRD the target's labels and annotations.
 	label(*metav1.ObjectMeta)
 	// isForced is true of a rollback that goes on past what has no way back.
 	isForced() bool
-	// targetName is "new" or "old".
-	targetName() string
 }
 
 // crdUpgrade is the pipeline's work on one CRD, in either direction.
@@ -41,7 +42,11 @@ type crdUpgrade struct {
 	crd       *install.CRD
 	direction direction
 	backup    *journal.Index
-	intruders *intruders
+	// wasReplaced is true if someone else's CRD has been installed, and the journal has yet to be told.
+	wasReplaced bool
+	hold        holdState
+	settle      kube.Settle
+	client      *kube.Client
 	// earlier is the backup of the run before, if a CRD may have pruned the objects since. Else it is nil.
 	earlier *journal.Index
 	// emitter is nil for a rollback.

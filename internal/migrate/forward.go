@@ -13,7 +13,9 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
@@ -29,7 +31,7 @@ type forward struct {
 	// origin is what the run began with.
 	origin journal.Origin
 	// pruning are the CRDs that may have stood since the run before.
-	pruning []plan.Intruder
+	pruning []plan.ReturnedCRD
 	// rejection is the API server's objection to the target, or nil.
 	rejection error
 	// recorded is the last record in the backup, or nil.
@@ -44,7 +46,7 @@ func (f *forward) decide(seen method.Observations) (method.Strategy, error) {
 	return method.Decide(f.facts)
 }
 
-func (f *forward) transform(s method.Strategy, run plan.Run) plan.Transform {
+func (f *forward) planner(s method.Strategy, run plan.Run) plan.Planner {
 	return plan.Forward{Strategy: s, Facts: f.facts, Target: f.target, Run: run, Pruning: f.pruning}
 }
 
@@ -68,8 +70,8 @@ func (f *forward) record(ctx context.Context, s method.Strategy, since string) e
 func sameRecord(a, b *journal.Record) bool {
 	sameText := func(x, y json.RawMessage) bool { return bytes.Equal(compact(x), compact(y)) }
 	sameMigrations := a.Origin != nil && slices.EqualFunc(a.Origin.Migrations, b.Origin.Migrations, sameText)
-	return sameMigrations && a.Private == b.Private && a.Hosted == b.Hosted && a.Loose == b.Loose && a.Since == b.Since && slices.Equal(a.Versions, b.Versions) &&
-		slices.Equal(a.Written, b.Written) && slices.Equal(a.Removed, b.Removed) && slices.Equal(a.Renames, b.Renames) &&
+	return sameMigrations && a.Converts == b.Converts && a.Hosted == b.Hosted && a.Loose == b.Loose && a.Since == b.Since && slices.Equal(a.Versions, b.Versions) &&
+		slices.Equal(a.Written, b.Written) &&
 		bridge.SameSpec(a.Target.Spec, b.Target.Spec)
 }
 
@@ -79,14 +81,19 @@ func compact(text json.RawMessage) []byte {
 	return data
 }
 
-func (f *forward) verified(ctx context.Context, live *definition) error {
-	// A bridge takes whatever the webhook makes of a write, so that can begin or end before the target is in, with no gap.
-	if f.recorded != nil && f.recorded.Loose {
-		if err := f.admission.Set(ctx, f.admission.wanted, live); err != nil {
-			return err
-		}
+// A bridge takes whatever the webhook for old writes makes of one, so that can begin or end before the target is in, with no gap.
+func (f *forward) beforeTarget(ctx context.Context, live *definition) error {
+	if f.recorded == nil || !f.recorded.Loose || f.admission.Is(f.admission.wanted) {
+		return nil
 	}
-	return f.index.AddVerified(ctx)
+	if err := f.admission.Set(ctx, f.admission.wanted, live); err != nil {
+		return err
+	}
+	return kube.Sleep(ctx, admission.Uptake)
+}
+
+func (f *forward) confirmed(ctx context.Context) error {
+	return f.index.AddPart(ctx, journal.Part{Kind: journal.KindVerified})
 }
 
 // ownersInAPart keeps a part of the backup about as large as one of objects.
@@ -114,8 +121,6 @@ func (f *forward) label(meta *metav1.ObjectMeta) {
 }
 
 func (*forward) isForced() bool { return false }
-
-func (*forward) targetName() string { return "new" }
 
 // newTarget returns a given CRD as it is to be installed. named and kind may be nil.
 func newTarget(given *definition, named *apiextensionsv1.CustomResourceConversion, kind *engine.Kind) *definition {

@@ -24,44 +24,42 @@ func (p *objectWork) writes() bool { return p.Writes() || len(p.emits) > 0 }
 
 // planner makes the plans of one pass over the objects. It is safe for concurrent use.
 type planner struct {
-	transform plan.Transform
-	emitter   *objects.Emitter
+	planner plan.Planner
+	emitter *objects.Emitter
 	// earlier may be nil.
 	earlier *journal.Index
-	// common holds what is the same for every object of the pass.
-	common plan.Object
-	notes  *problem.List
+	// These are for plan.Object.
+	held, bridged, confirming bool
+	notes                     *problem.List
 }
 
-func (u *crdUpgrade) newPlanner(e objects.Endpoint, notes *problem.List) planner {
+func (u *crdUpgrade) newPlanner(notes *problem.List) planner {
 	return planner{
-		transform: u.direction.transform(u.strategy, u.run), emitter: u.emitter, earlier: u.earlier, notes: notes,
-		common: plan.Object{Intruders: u.intruders.all, Bridged: u.crd.AcceptsBothShapes(), StatusApart: e.StatusApart},
+		planner: u.direction.planner(u.strategy, u.run), emitter: u.emitter, earlier: u.earlier, notes: notes,
+		held: u.hold.inForce, bridged: u.crd.AcceptsBothShapes(),
 	}
 }
 
-// plan returns an error only if that ends the run. An object's own faults are in its plan.
-func (p planner) plan(ctx context.Context, live, view *jsontree.Node, history journal.History, progress plan.Progress) (*objectWork, error) {
-	work := &objectWork{object: p.common}
-	work.object.Live, work.object.View, work.object.History, work.object.Progress = live, view, history, progress
+// plan returns an error only if that ends the run. An object's own faults are in its work.
+func (p planner) plan(ctx context.Context, o plan.Object) (*objectWork, error) {
+	o.Held, o.Bridged, o.Confirming = p.held, p.bridged, p.confirming
 	if p.earlier != nil {
-		earlier, err := p.earlier.History(ctx, live)
+		earlier, err := p.earlier.History(ctx, o.Live)
 		if err != nil {
 			return nil, err
 		}
-		earlier, _ = earlier.SplitUndoing()
-		work.object.Earlier = earlier.Latest()
+		o.Earlier = earlier.Latest()
 	}
-	work.Change = p.transform.Plan(work.object)
+	work := &objectWork{object: o, Change: p.planner.Plan(o)}
 	for _, warning := range work.Warnings {
-		p.notes.Warn(warning, cr.Name(live))
+		p.notes.Warn(warning, cr.Name(o.Live))
 	}
 	if len(work.Emitted) == 0 {
 		return work, nil
 	}
-	emits, err := p.emitter.Plan(ctx, live, work.Emitted, history, p.notes)
+	emits, err := p.emitter.Plan(ctx, o.Live, work.Emitted, o.History, p.notes)
 	if work.emits = emits; len(emits) > 0 && work.Entry != nil {
-		work.Entry.Emits, work.Saved = emits, false
+		work.Entry.Emits, work.IsJournalled = emits, false
 	}
 	return work, work.fail(err)
 }
@@ -92,7 +90,7 @@ func (u *crdUpgrade) newViews() views {
 
 // withPage reads a page again. What that misses, of fetches.
 func (v views) withPage(ctx context.Context, page kube.Page) views {
-	if v.endpoint == nil {
+	if v.endpoint == nil || page.Query == nil {
 		return v
 	}
 	older, _ := v.endpoint.SamePage(ctx, page)

@@ -1,6 +1,3 @@
-// Package migrate takes CRDs and their objects through the phases that the docs name, a
-// file each: check, bridge, rewrite, verify and finish. upgrade.go lists them for an
-// upgrade and rollback.go for a rollback, which has another target and another transform.
 package migrate
 
 import (
@@ -10,28 +7,16 @@ import (
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdshift/crdshift/internal/hazard"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/move"
+	"github.com/crdshift/crdshift/internal/migrate/operator"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
-
-// The phases, as progress names them. A rollback's rewrite is PhaseRollback.
-const (
-	PhaseCheck    = "check"
-	PhaseBridge   = "bridge"
-	PhaseRewrite  = "rewrite"
-	PhaseVerify   = "verify"
-	PhaseFinish   = "finish"
-	PhaseRollback = "rollback"
-	PhaseMove     = "move"
-	// PhaseOutage comes just before a private bridge.
-	PhaseOutage = "outage"
-)
 
 // Progress is told how far a phase has got with a CRD. total is zero where it is not known.
 type Progress func(phase, crd string, done, total int)
@@ -58,8 +43,11 @@ type pipeline struct {
 	sampling  sampling
 	// rewritePhase is PhaseRewrite or PhaseRollback.
 	rewritePhase string
-	// ownedResources are where dependents are looked for. The default is everywhere.
-	ownedResources []schema.GroupResource
+	request      Request
+	// admission holds the admission webhooks and policies that the check has found.
+	admission operator.Guards
+	// cluster is nil in a rollback.
+	cluster *hazard.Cluster
 	// notes holds the problems that concern no single CRD.
 	notes problem.List
 	// underWay is true while the cluster may be other than it was before the run.
@@ -70,7 +58,7 @@ type pipeline struct {
 
 func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
 	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase,
-		sampling: request.sampling(rewritePhase == PhaseRollback), ownedResources: request.OwnedResources}
+		sampling: request.sampling(rewritePhase == PhaseRollback), request: request}
 }
 
 // errProblems ends a run whose lists of problems say why.

@@ -16,6 +16,7 @@ import (
 type predictions struct {
 	summary
 	notes problem.List
+	cost  cost
 	// preview is what the Migrations make of them at the old version, before a webhook converts them.
 	preview *summary
 	// version is the one at which the objects were read, or "" if they could not be.
@@ -48,7 +49,7 @@ func (p *predictions) add(work *objectWork, s method.Strategy, mayBeHidden func(
 	if p.first == nil {
 		p.first = cr.Identity(live)
 	}
-	if plan.IsMarked(live) && work.object.History.Latest() != nil {
+	if work.IsHalfWritten {
 		p.halfWritten = append(p.halfWritten, cr.Name(live))
 	}
 	if work.Faults != nil {

@@ -46,6 +46,14 @@ type CRDReport struct {
 	Dropped, Hidden  []PathCount
 	Managers         map[string]int
 	Sample           string
+	Estimate         *Estimate
+}
+
+// Estimate is what a run is likely to cost.
+type Estimate struct {
+	EtcdBytes   int64
+	Held        []string
+	HoldSeconds int
 }
 
 // Counts sorts objects by what becomes of them.
@@ -86,7 +94,7 @@ func (r *Report) addRollback(back *Report) {
 	r.Rollback = back
 	if back.Err == nil {
 		r.Outcome, r.StartCommands = RolledBack, nil
-		r.Warnings = slices.DeleteFunc(r.Warnings, func(g problem.Group) bool { return g.Cause == hostEnds })
+		r.Warnings = slices.DeleteFunc(r.Warnings, func(g problem.Group) bool { return g.Cause == hostEnds || g.Code == problem.Held })
 		return
 	}
 	r.Outcome = Unfinished
@@ -165,12 +173,9 @@ const hostEnds = "the webhook that the run hosts ends with it, and every request
 
 func (u *crdUpgrade) warnOfOutages(report *Report, notes *problem.List) {
 	s := u.strategy
-	if outage := s.Outage(); outage != "" && u.active {
-		f := problem.New(problem.Outage, "%s", outage)
-		if s.ReadOnly && !s.Hosts() {
-			f.Cause += ", and readers get its objects in either shape, on which no operator may act"
-		}
-		notes.Warn(f)
+	if s.Converts && u.active && u.mayHaveObjects() {
+		notes.Warn(problem.New(problem.Outage, "no webhook converts during the run, so clients at every version read each %s in the shape that it has reached", s.Target.Spec.Names.Kind).
+			WithCure("stop its operator, which must not act on those"))
 	}
 	if live := u.crd.Live(); report.Outcome == Unfinished && live != nil && bridge.IsHosted(live.Spec) {
 		notes.Warn(problem.New(problem.Outage, hostEnds).WithCure("run the same command again soon, or crdshift rollback"))
@@ -205,6 +210,9 @@ func (m *upgrade) fill(report *Report) *Report {
 		}
 		if u.active {
 			c.Method, c.Phases = u.strategy.MethodName(), m.phases(u)
+			if report.Outcome == Ready && u.predictions.cost.writes > 0 {
+				c.Estimate = new(m.estimate(u))
+			}
 		} else if u.strategy.Method == "" {
 			c.Method = "" // the run has ended before it got to this one
 		}

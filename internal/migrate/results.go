@@ -1,7 +1,7 @@
 package migrate
 
 import (
-	"hash/maphash"
+	"strconv"
 	"sync"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
@@ -20,16 +20,19 @@ type results struct {
 	states map[journal.Key]state
 	// halfWritten names the objects that may be between two writes.
 	halfWritten map[string]bool
+	// failed holds what a resumed run has to know of the objects that have failed.
+	failed []journal.Note
 	// altered is true once the run has done more to an object than store it again.
 	altered bool
 }
 
 // state is all that a run remembers of an object between passes.
 type state struct {
-	// revision stands for the resourceVersion at which it was known to be right.
+	// revision is the last resourceVersion at which it was known to be right.
 	revision uint64
 	effect   plan.Effect
-	done     bool
+	// isOwn is true once the run has written it, or found it right.
+	isOwn bool
 }
 
 func newResults(halfWritten []string) *results {
@@ -40,10 +43,10 @@ func newResults(halfWritten []string) *results {
 	return r
 }
 
-var hashSeed = maphash.MakeSeed()
-
+// revisionOf returns an object's resourceVersion, which for a custom resource is a number that only grows.
 func revisionOf(object *jsontree.Node) uint64 {
-	return maphash.String(hashSeed, object.Get("metadata", "resourceVersion").Text())
+	revision, _ := strconv.ParseUint(object.Get("metadata", "resourceVersion").Text(), 10, 64)
+	return revision
 }
 
 func (r *results) stateOf(object *jsontree.Node) state {
@@ -52,16 +55,10 @@ func (r *results) stateOf(object *jsontree.Node) state {
 	return r.states[journal.KeyOf(object)]
 }
 
-// isSettled reports whether an object is known to be right as it is.
+// isSettled reports whether an object is known to be right as it is, or at a later revision.
 func (r *results) isSettled(object *jsontree.Node) bool {
-	return r.stateOf(object).revision == revisionOf(object)
-}
-
-func (r *results) progressOf(object *jsontree.Node) plan.Progress {
-	if r.stateOf(object).done {
-		return plan.Done
-	}
-	return plan.Untried
+	revision := revisionOf(object)
+	return revision > 0 && revision <= r.stateOf(object).revision
 }
 
 // addChange records a change that has been made.
@@ -69,6 +66,10 @@ func (r *results) addChange(work *objectWork) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.altered = r.altered || work.Rewrites() || work.Owners != nil || len(work.emits) > 0
+	key := journal.KeyOf(work.Current)
+	s := r.states[key]
+	s.isOwn = true
+	r.states[key] = s
 	if was := r.raise(work.Current, work.Effect); work.Effect == plan.Changed && was < plan.Changed {
 		r.describe(work.Change)
 	}
@@ -81,7 +82,6 @@ func (r *results) addDone(stored, meant *jsontree.Node) {
 	defer r.mu.Unlock()
 	key := journal.KeyOf(stored)
 	s := r.states[key]
-	s.done = true
 	if cr.Same(cr.Spec, stored, meant) && cr.Same(cr.Status, stored, meant) {
 		s.revision = revisionOf(stored)
 	}
@@ -123,5 +123,14 @@ func (r *results) setHalfWritten(object *jsontree.Node, is bool) {
 		r.halfWritten[cr.Name(object)] = true
 	} else {
 		delete(r.halfWritten, cr.Name(object))
+	}
+}
+
+// addUnwritten records which parts of an object that has failed are certain not to have been written.
+func (r *results) addUnwritten(object *jsontree.Node, parts journal.Parts) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if parts.Main || parts.Status {
+		r.failed = append(r.failed, journal.Note{Object: cr.Identity(object).Clone(), Unwritten: parts})
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/move"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"
@@ -18,8 +17,7 @@ import (
 // rollback undoes one run.
 type rollback struct {
 	pipeline
-	request Request
-	step    step
+	step step
 	// backwards holds the direction of each CRD.
 	backwards map[*crdUpgrade]*backward
 	// ages holds the one that each move's originals have.
@@ -43,7 +41,7 @@ type step struct {
 }
 
 func newRollback(r *run.Run, request Request, s step) *rollback {
-	return &rollback{pipeline: newPipeline(r, request, PhaseRollback), request: request, step: s, backwards: map[*crdUpgrade]*backward{}, ages: map[*move.Move]int{}}
+	return &rollback{pipeline: newPipeline(r, request, PhaseRollback), step: s, backwards: map[*crdUpgrade]*backward{}, ages: map[*move.Move]int{}}
 }
 
 // undoNamed undoes the run whose backup is in use. named is one of its CRDs.
@@ -89,27 +87,6 @@ func (r *rollback) undoOwn(ctx context.Context) error {
 	return r.undo(ctx)
 }
 
-func (r *rollback) undo(ctx context.Context) error {
-	return inOrder(ctx,
-		r.lock,
-		r.saveAllViews,
-		r.check,
-		r.begin,      // mark the CRDs, and get past the operator's webhooks
-		r.checkAgain, // where a bridge shows more
-		r.retreatIfProblems,
-		r.undoMoves,
-		r.stopConverting,
-		r.bridge,
-		r.deleteEmitted,
-		r.convertUnserved, // each of these three: rewrite, mend owner references, verify and finish
-		r.convertReadOnly,
-		r.convertServed,
-		r.restoreOwnerReferences,
-		r.restoreConfigurations,
-		r.end, // start the operator, and hand the CRDs back
-	)
-}
-
 func (r *rollback) lock(ctx context.Context) error { return r.run.Lock(ctx, crdsOf(r.active())) }
 
 // check finds the objects that a rollback would lose data of. It writes nothing.
@@ -117,6 +94,9 @@ func (r *rollback) check(ctx context.Context) error {
 	err := kube.EachCRD(r.active(), func(u *crdUpgrade) error {
 		if err := u.decide(); err != nil {
 			return err
+		}
+		if r.resumed && isUpgraded(u) && u.strategy.Target != nil {
+			u.noticeUnconfirmedTarget(u.backup.State().Restored, r.backwards[u].facts.Record.Old)
 		}
 		return u.check(ctx, r.run.Client)
 	})
@@ -129,13 +109,8 @@ func (r *rollback) check(ctx context.Context) error {
 			r.warnOfNewerWebhook(u)
 			r.warnOfReturnedCRD(u)
 		}
-		// What that process had to say has ended with it.
-		if r.resumed && len(u.intruders.all) > 0 {
-			u.notes.Warn(problem.New(problem.StatusReset, "the rollback before this one may have given the backup's values to statuses that another CRD had pruned").
-				WithCure("their operator writes them anew"))
-		}
 	}
-	if err := inOrder(ctx, r.checkMoves, r.checkDependents, r.tryCRDs, r.checkConfigurations, r.rehearse); err != nil {
+	if err := inOrder(ctx, r.checkMoves, r.checkDependents, r.tryCRDs, r.checkConfigurations, r.checkHolds, r.checkAdmission, r.rehearse); err != nil {
 		return err
 	}
 	return r.problems()
@@ -166,7 +141,7 @@ func (r *rollback) begin(ctx context.Context) error {
 	for _, u := range r.active() {
 		targets = append(targets, r.backwards[u].facts.Record.Target)
 		// A backup that takes no more parts may be just why the run is being undone.
-		if err := u.intruders.record(ctx); err != nil {
+		if err := u.recordReplacement(ctx); err != nil {
 			u.notes.Warn(problem.New(problem.BackupFailed, "that the CRD was replaced cannot be noted: %v", err))
 		}
 	}
@@ -200,13 +175,12 @@ func (r *rollback) mark(ctx context.Context, u *crdUpgrade) marks.Run {
 	return mark
 }
 
-// retreatIfProblems ends the outage of a private bridge. A served one stays, since the CRD
-// that it has replaced would go on pruning.
+// retreatIfProblems takes the bridges out again, unless one has replaced a CRD that would go on pruning.
 func (r *rollback) retreatIfProblems(ctx context.Context) error {
 	prunes := func(u *crdUpgrade) bool {
-		return u.strategy.Method == method.InPlace && r.backwards[u].facts.Replaced
+		return r.backwards[u].facts.Replaced
 	}
-	if r.problems() == nil || r.resumed || slices.ContainsFunc(r.active(), prunes) {
+	if r.problems() == nil || r.resumed || slices.ContainsFunc(r.active(), prunes) || !r.canRetreat() {
 		return r.problems()
 	}
 	if err := inOrder(ctx, r.putBack, r.putBackMarks); err != nil {
@@ -230,8 +204,9 @@ func (r *rollback) end(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := r.run.Backup().Add(ctx, journal.Part{Kind: journal.KindUndone}); err != nil {
-		r.notes.Warn(problem.New(problem.BackupFailed, "the rollback is done, but cannot be noted: %v", err))
+	_, unnoted := r.run.Backup().Add(ctx, journal.Part{Kind: journal.KindUndone})
+	if unnoted != nil {
+		r.notes.Warn(problem.New(problem.BackupFailed, "the rollback is done, but cannot be noted in the backup: %v", unnoted))
 	}
 	return kube.EachCRD(r.active(), func(u *crdUpgrade) error {
 		record := r.backwards[u].facts.Record
@@ -242,6 +217,9 @@ func (r *rollback) end(ctx context.Context) error {
 			return u.crd.HandBack(ctx, nil, nil)
 		}
 		mark := record.Last()
+		if mark == nil && unnoted != nil { // with no mark, the backup would say that the run is unfinished
+			mark = &marks.Run{Format: marks.RunFormat, State: marks.Finished, Generation: record.Old.Generation}
+		}
 		if mark != nil && mark.Generation == record.Old.Generation {
 			mark.Generation = u.crd.Live().Generation // it is as that run left it once more
 		}

@@ -2,9 +2,7 @@ package migrate
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -13,9 +11,7 @@ import (
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/host"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 )
 
 // load reads the whole backup, so that any damage shows before a change is made, and then its CRDs.
@@ -28,6 +24,9 @@ func (r *rollback) load(ctx context.Context) error {
 		return err
 	}
 	if err := kube.EachCRD(r.upgrades, func(u *crdUpgrade) error { return u.crd.Load(ctx) }); err != nil {
+		return err
+	}
+	if err := r.loadHolds(ctx); err != nil {
 		return err
 	}
 	for _, u := range r.upgrades {
@@ -52,7 +51,6 @@ func (r *rollback) load(ctx context.Context) error {
 // readBackup returns the names of the objects that the run has emitted, by kind.
 func (r *rollback) readBackup(ctx context.Context) (map[schema.GroupKind]map[string]bool, error) {
 	emitted := map[schema.GroupKind]map[string]bool{}
-	var failures []error
 	err := r.run.Backup().Each(ctx, func(part *journal.Part) {
 		r.readMove(part)
 		if mv := r.noteOriginals(part); mv != nil {
@@ -62,7 +60,8 @@ func (r *rollback) readBackup(ctx context.Context) (map[schema.GroupKind]map[str
 		u := r.named(part.CRD)
 		if u == nil && part.Record != nil {
 			b := &backward{finished: r.run.Backup().Has(journal.KindEnd, ""), force: r.step.force}
-			u = r.addCRD(r.run.CRD(part.CRD), b, journal.NewIndex(r.run.Backup(), part.CRD))
+			b.index = journal.NewIndex(r.run.Backup(), part.CRD)
+			u = r.addCRD(r.run.CRD(part.CRD), b, b.index)
 			r.backwards[u] = b
 		}
 		if u == nil {
@@ -70,10 +69,9 @@ func (r *rollback) readBackup(ctx context.Context) (map[schema.GroupKind]map[str
 		}
 		r.backwards[u].read(part)
 		u.backup.Note(part)
-		failures = append(failures, u.intruders.read(part))
 		noteEmitted(emitted, part)
 	})
-	return emitted, errors.Join(err, errors.Join(failures...))
+	return emitted, err
 }
 
 func noteEmitted(emitted map[schema.GroupKind]map[string]bool, part *journal.Part) {
@@ -107,14 +105,6 @@ func (r *rollback) readMark(u *crdUpgrade) error {
 	return nil
 }
 
-// prepareHost gives the run's webhook, if there is one, the Migrations.
-func (r *rollback) prepareHost(b *backward) {
-	if set, _ := migrationsOf(b.facts.Record, r.request.Migrations); set != nil && r.run.Webhook != nil {
-		b.facts.Hosted = r.run.Webhook.Conversion()
-		r.run.Webhook.Use(host.Converter{Migrations: set})
-	}
-}
-
 func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
 	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
 	old, target := record.Old, record.Target
@@ -142,11 +132,24 @@ func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
 	if err := b.prepare(live, r.request.Migrations); err != nil || old == nil {
 		return err
 	}
-	r.prepareHost(b)
-	if b.finished && mark == nil { // replacing the CRD with itself has dropped the mark
-		mark = &marks.Run{State: marks.Finished, Generation: live.Generation}
+	b.facts.Replaced = b.hidesData(u)
+	if b.facts.Replaced || b.mayHaveHiddenData(u) {
+		u.noticeReplacement()
 	}
-	intruders := method.Intruders(record, mark, live)
-	b.facts.Replaced = slices.Contains(intruders, live) && !bridge.SameSchemas(old, target) && !b.onlyAdds(live)
-	return u.intruders.notice(intruders...)
+	return nil
+}
+
+// hidesData reports whether someone else's CRD is installed, with no place for something that the run's has.
+func (b *backward) hidesData(u *crdUpgrade) bool {
+	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
+	if isOver := mark == nil || mark.State == marks.Finished; !b.finished || !isOver {
+		return !u.hold.WasBound() && u.crd.WasReplaced(record.Old)
+	}
+	return !bridge.SameSchemas(live, record.Target) && !b.onlyAdds(live)
+}
+
+// mayHaveHiddenData reports whether such a CRD may have come and gone since a finished run. Of several changes only the last can be seen.
+func (b *backward) mayHaveHiddenData(u *crdUpgrade) bool {
+	live, mark := u.crd.Live(), u.crd.Mark()
+	return mark != nil && mark.State == marks.Finished && mark.Generation != 0 && live.Generation > mark.Generation+1 && !bridge.HasWebhook(live.Spec)
 }

@@ -15,7 +15,6 @@ import (
 // deleteEmitted deletes the objects that the run has created.
 func (r *rollback) deleteEmitted(ctx context.Context) error {
 	for _, u := range r.active() {
-		u.startResults()
 		seen := map[string]bool{}
 		// An object that the run has written twice is compared with the later entry.
 		for _, number := range slices.Backward(r.backwards[u].emitting) {
@@ -47,22 +46,13 @@ func (r *rollback) deleteEmitted(ctx context.Context) error {
 	return r.problems()
 }
 
-// checkDependents decides whether a private bridge has to keep the other versions served.
 func (r *rollback) checkDependents(ctx context.Context) error {
-	owners := only(r.active(), (*crdUpgrade).mayStrandDependents)
+	owners := only(r.active(), (*crdUpgrade).losesAVersion)
 	found, err := r.findDependents(ctx, owners)
-	if err != nil {
-		return err
-	}
 	for _, u := range owners {
-		if u.webhook != nil && u.webhook.Listen() != nil {
-			u.seen.HostUnreachable = true
-		}
-		if err := u.observeDependents(found); err != nil {
-			return err
-		}
+		u.warnOfUnseenDependents(found)
 	}
-	return nil
+	return err
 }
 
 // restoreOwnerReferences comes once the versions that they named are served again.

@@ -83,7 +83,7 @@ func (r *rollback) rehearseCRD(ctx context.Context, way []*crdUpgrade) error {
 	e := c.Endpoint(crd.ServedVersion(c.Live()))
 	var planners []planner
 	for _, u := range way {
-		planners = append(planners, u.newPlanner(e, &problem.List{}))
+		planners = append(planners, u.newPlanner(&problem.List{}))
 	}
 	err := e.List(ctx, func(page kube.Page) error {
 		for _, object := range page.Items {
@@ -106,7 +106,7 @@ func (r *rollback) rehearseObject(ctx context.Context, object *jsontree.Node, wa
 		if err != nil {
 			return err
 		}
-		work, err := planners[i].plan(ctx, object, nil, history, plan.Untried)
+		work, err := planners[i].plan(ctx, plan.Object{Live: object, History: history})
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ func (r *rollback) rehearseObject(ctx context.Context, object *jsontree.Node, wa
 				r.foreseen.Warn(inRun(f, u), cr.Name(object))
 			}
 		}
-		if back, ok := planners[i].transform.(plan.Backward); ok && work.Faults != nil {
+		if back, ok := planners[i].planner.(plan.Backward); ok && work.Faults != nil {
 			back.Force = true // to see what else stands in the way
 			work.Change = back.Plan(work.object)
 		}

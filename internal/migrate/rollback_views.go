@@ -20,7 +20,7 @@ func (r *rollback) saveAllViews(ctx context.Context) error {
 }
 
 // saveViews backs up, at their old version, the objects that an unfinished run has not reached.
-// The webhook may have stored them in the new one, and is not asked under the private bridge.
+// The webhook may have stored them in the new one, and is not asked under the bridge.
 func (r *rollback) saveViews(ctx context.Context, u *crdUpgrade) error {
 	b, live := r.backwards[u], u.crd.Live()
 	if b.finished || b.facts.Record.Old == nil || !bridge.HasWebhook(live.Spec) {
@@ -47,7 +47,7 @@ func (r *rollback) saveViews(ctx context.Context, u *crdUpgrade) error {
 			// One that cannot be read has no entry, and is judged as it is.
 			if live, view, _ := views.pair(ctx, e, object); view != nil {
 				entries = append(entries, &journal.Entry{Before: live, Stored: view})
-				b.addOriginalVersion(version)
+				b.facts.HasEntries = true
 			}
 		}
 		return u.backup.Add(ctx, entries...)

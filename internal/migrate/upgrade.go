@@ -19,7 +19,6 @@ import (
 // upgrade is one call of Plan or Migrate.
 type upgrade struct {
 	pipeline
-	request Request
 	schemas *crd.Schemas // of the targets
 	// forwards holds the direction of each CRD.
 	forwards map[*crdUpgrade]*forward
@@ -27,9 +26,6 @@ type upgrade struct {
 	resumed *resumption
 	// toStop are the operators that the check has found.
 	toStop []operator.Operator
-	// guards are the admission webhooks and policies that it has found.
-	guards  operator.Guards
-	cluster *hazard.Cluster
 	// staleOwners counts, by CRD, the objects whose owner references the check has found to mend.
 	staleOwners map[string]int
 	// moving are the moves that have anything to do.
@@ -44,45 +40,9 @@ func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) (*upgrade, er
 	for _, c := range request.CRDs {
 		r.CRD(c.Name)
 	}
-	return &upgrade{
-		pipeline: newPipeline(r, request, PhaseRewrite), cluster: cluster,
-		request: request, schemas: schemas, forwards: map[*crdUpgrade]*forward{}, staleOwners: map[string]int{},
-	}, nil
-}
-
-func (m *upgrade) migrate(ctx context.Context) error {
-	if err := inOrder(ctx, m.run.AwaitLocks, m.load, m.check, m.lock); err != nil {
-		return err
-	}
-	if len(m.active()) == 0 {
-		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)
-	}
-	return inOrder(ctx,
-		m.begin,      // record the CRDs, get past the operator's webhooks, stop it
-		m.checkAgain, // where a bridge shows more
-		m.tryConvertedWrites,
-		m.retreatIfProblems,
-		m.bridge,
-		m.admitUnderBridges,
-		m.convertUnserved, // each of these three: rewrite, mend owner references, verify and finish
-		m.convertReadOnly,
-		m.convertServed,
-		m.mendLateReferences,
-		m.moveObjects,
-		m.admitOldWrites,
-		m.end, // hand the CRDs back
-		m.recordHistories,
-		m.guard,
-	)
-}
-
-func inOrder(ctx context.Context, phases ...func(context.Context) error) error {
-	for _, phase := range phases {
-		if err := phase(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	m := &upgrade{pipeline: newPipeline(r, request, PhaseRewrite), schemas: schemas, forwards: map[*crdUpgrade]*forward{}, staleOwners: map[string]int{}}
+	m.cluster = cluster
+	return m, nil
 }
 
 // lock also takes a lock that a killed run has left on a CRD with nothing to do, which clears it.
@@ -115,7 +75,7 @@ func (m *upgrade) begin(ctx context.Context) error {
 		m.run.Exemption.Expect(m.run.Backup().ID)
 	}
 	err := kube.EachCRD(m.active(), func(u *crdUpgrade) error {
-		return errors.Join(u.direction.record(ctx, u.strategy, u.run.Since), u.intruders.record(ctx))
+		return errors.Join(u.direction.record(ctx, u.strategy, u.run.Since), u.recordReplacement(ctx))
 	})
 	if err != nil {
 		return err
@@ -190,7 +150,7 @@ func (m *upgrade) giveWay(ctx context.Context, err error) error {
 
 // retreatIfProblems undoes what a new run has done so far, which is to no object yet.
 func (m *upgrade) retreatIfProblems(ctx context.Context) error {
-	if m.problems() == nil || m.resumed != nil {
+	if m.problems() == nil || m.resumed != nil || !m.canRetreat() {
 		return m.problems()
 	}
 	if err := inOrder(ctx, m.putBack, m.run.Stopped.Restart, m.putBackMarks); err != nil {
@@ -210,7 +170,7 @@ func (m *upgrade) rollBack(ctx context.Context, cause error) *Report {
 	if lost := m.run.LostLock(); lost != nil {
 		return b.report(lost)
 	}
-	report := b.report(whileLocked(ctx, m.run, b.undoOwn))
+	report := b.report(b.exit(ctx, whileLocked(ctx, m.run, b.undoOwn)))
 	b.announceEnd(ctx, "Rollback", report)
 	return report
 }

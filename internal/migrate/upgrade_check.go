@@ -38,7 +38,7 @@ func (m *upgrade) check(ctx context.Context) error {
 	if err := kube.EachCRD(m.active(), func(u *crdUpgrade) error { return u.tryCRDs(ctx, m.forwards[u].rejection) }); err != nil {
 		return err
 	}
-	if err := inOrder(ctx, m.checkWebhooks, m.tryConfigurations, m.checkAdmission); err != nil {
+	if err := inOrder(ctx, m.checkHolds, m.checkWebhooks, m.tryConfigurations, m.checkAdmission); err != nil {
 		return err
 	}
 	return m.problems()
@@ -77,6 +77,9 @@ func (m *upgrade) checkCRD(ctx context.Context, u *crdUpgrade) (err error) {
 		u.active = facts.Live != nil || !m.request.SkipMissingCRDs
 		return nil
 	}
+	if facts.Resumed != nil && facts.Resumed.Loose {
+		u.noticeUnconfirmedTarget(u.backup.State().Verified, facts.Old)
+	}
 	if err := u.check(ctx, m.run.Client); err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func (m *upgrade) checkCRD(ctx context.Context, u *crdUpgrade) (err error) {
 	unfinished := facts.Resumed != nil && (mark == nil || mark.State == marks.Running)
 	hasWrites := len(u.predictions.toWrite) > 0 || s.PermissiveSchema || len(s.OtherVersions) > 0
 	expandsOrContracts := m.forwards[u].admission.changes || facts.Live.Annotations[marks.ExpandedAnnotation] != s.Target.Annotations[marks.ExpandedAnnotation]
-	u.active = unfinished || u.notes.Failed() || hasWrites || expandsOrContracts || !u.crd.Has(s.Target.Spec)
+	u.active = unfinished || u.hold.Stands() || u.notes.Failed() || hasWrites || expandsOrContracts || !u.crd.Has(s.Target.Spec)
 	return nil
 }
 

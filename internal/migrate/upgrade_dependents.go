@@ -22,19 +22,14 @@ func (m *upgrade) owners(picks func(*crdUpgrade) bool) []*crdUpgrade {
 
 // checkDependents finds those that the run could cost their owners, and tries their mending.
 func (m *upgrade) checkDependents(ctx context.Context) error {
-	owners := m.owners((*crdUpgrade).mayStrandDependents)
+	owners := m.owners((*crdUpgrade).losesAVersion)
 	found, err := m.findDependents(ctx, owners)
 	if err != nil {
 		return err
 	}
 	m.checkSearch(found)
 	for _, u := range owners {
-		if u.mayStrandDependents() {
-			if err := u.observeDependents(found); err != nil {
-				return err
-			}
-			u.checkOutage(found.ByOwner[u.kind()]...)
-		}
+		u.warnOfUnseenDependents(found)
 		if stale := u.stale(found); len(stale) > 0 && (m.request.FixOwnerReferences || u.losesAVersion()) {
 			m.staleOwners[u.crd.Name], u.active = len(stale), true
 			if err := m.tryMending(ctx, u, stale); err != nil {

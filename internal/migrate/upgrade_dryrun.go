@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -9,6 +10,7 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
@@ -41,6 +43,10 @@ func (m *upgrade) tryTarget(ctx context.Context, u *crdUpgrade) error {
 // tryCRDs reports the CRDs that the API server would not take. rejection is its objection
 // to the target, if it has one.
 func (u *crdUpgrade) tryCRDs(ctx context.Context, rejection error) error {
+	if isTooLarge(u.strategy.Target) && !u.stays() && (u.crd.Live() == nil || !isTooLarge(u.crd.Live())) {
+		u.notes.Fail(problem.New(problem.TooLarge, "the new CRD is over etcd's limit of 1.5 MiB, which no dry run shows").
+			WithCure("ship it without descriptions, as controller-gen's crd:maxDescLen=0 does"))
+	}
 	what, err := "the new CRD", rejection
 	switch s := u.strategy; {
 	case err != nil:
@@ -63,4 +69,10 @@ func rejected(what string, err error) *problem.Fault {
 		return f.WithCure("see to that admission webhook or policy; --bypass-webhooks does not lift those on CRDs")
 	}
 	return f.WithCure("mend the CRD; its scope, group, plural and kind cannot change")
+}
+
+// isTooLarge is for etcd's default limit. Where the live CRD is over that, etcd has a higher one.
+func isTooLarge(c *definition) bool {
+	text, _ := json.Marshal(c.Spec) // it came from JSON
+	return len(text) > plan.MaxStoredSize
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/phrase"
 )
 
 // end does what is left once every CRD is the target, and marks the run finished.
@@ -30,6 +31,10 @@ func (m *upgrade) end(ctx context.Context) (err error) {
 		if _, err := m.run.Backup().Add(ctx, journal.Part{Kind: journal.KindEnd, Left: left}); err != nil {
 			return err
 		}
+	}
+	if missing, _ := m.run.Backup().Missing(ctx); missing > 0 && !idle { // a store that cannot be listed has just taken a part
+		m.notes.Warn(problem.New(problem.BackupFailed, "someone has deleted %s of the backup during the run, so it cannot be rolled back", phrase.Count(missing, "part")).
+			WithCure("keep whatever cleans up %s away from backups; the values that the steps have dropped are only in a backup of etcd now", m.run.Store()))
 	}
 	if err := kube.EachCRD(m.active(), func(u *crdUpgrade) error { return m.handBack(ctx, u, left[u.crd.Name].Mark) }); err != nil {
 		return err

@@ -79,20 +79,6 @@ func (m *upgrade) tryConfigurations(ctx context.Context) error {
 	})
 }
 
-// admitUnderBridges has the webhook keep each object in the new shape once the rewrite has put it there.
-func (m *upgrade) admitUnderBridges(ctx context.Context) error {
-	return kube.EachCRD(only(m.active(), isUpgraded), func(u *crdUpgrade) error {
-		o := m.forwards[u].admission
-		if o.wanted == nil || !u.crd.AcceptsBothShapes() || o.Is(o.wanted) {
-			return nil
-		}
-		if err := o.Set(ctx, o.wanted, u.crd.Live()); err != nil {
-			return err
-		}
-		return kube.Sleep(ctx, admission.Uptake)
-	})
-}
-
 // admitOldWrites leaves each CRD's configuration as it is to be. In a pre-upgrade hook, the webhook may rightly not be there yet.
 func (m *upgrade) admitOldWrites(ctx context.Context) error {
 	if err := m.problems(); err != nil {

@@ -118,11 +118,11 @@ func (m *upgrade) loadEarlierBackup(ctx context.Context, u *crdUpgrade) error {
 			WithCure("if it was written elsewhere, pass -n or --backup-dir"))
 	}
 	for _, c := range pruning {
-		intruder, err := plan.NewIntruder(c, 0)
+		returned, err := plan.NewReturnedCRD(c)
 		if err != nil {
 			return err
 		}
-		f.pruning = append(f.pruning, intruder)
+		f.pruning = append(f.pruning, returned)
 	}
 	return nil
 }

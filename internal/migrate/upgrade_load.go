@@ -10,6 +10,7 @@ import (
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/hold"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
@@ -47,11 +48,17 @@ func (m *upgrade) load(ctx context.Context) error {
 	if err := m.findUnfinished(ctx, slices.Concat(crds, sources)); err != nil {
 		return err
 	}
+	if m.resumed == nil {
+		m.run.FollowEarlierRuns(ctx)
+	}
 	emitter := &objects.Emitter{Client: m.run.Client, Targets: m.request.CRDs, Schemas: m.schemas}
 	for i, given := range m.request.CRDs {
 		m.add(crds[i], given, emitter)
 	}
 	m.addMoves(sources, emitter)
+	if err := m.loadHolds(ctx); err != nil {
+		return err
+	}
 	if m.resumed != nil {
 		if err := m.readBackup(ctx); err != nil {
 			return err
@@ -109,7 +116,7 @@ func (m *upgrade) add(c *install.CRD, given *definition, emitter *objects.Emitte
 // addCRD starts the work on a CRD, in either direction.
 func (p *pipeline) addCRD(c *install.CRD, d direction, index *journal.Index) *crdUpgrade {
 	u := &crdUpgrade{
-		crd: c, direction: d, backup: index, intruders: &intruders{backup: p.run.Backup(), crd: c.Name},
+		crd: c, direction: d, backup: index, hold: holdState{Hold: hold.New(p.run.Client, p.run.Settle, c.Name)}, settle: p.run.Settle, client: p.run.Client,
 		webhook: p.run.Webhook, concurrency: p.run.Concurrency, progress: p.progress, longLists: p.longLists, run: plan.Run{ID: p.run.Backup().ID, CRD: c.Name}, predictions: newPredictions(),
 	}
 	p.upgrades = append(p.upgrades, u)
@@ -133,12 +140,11 @@ func (m *upgrade) readBackup(ctx context.Context) error {
 			f.recorded, f.facts.Resumed, f.facts.Old, u.run.Since = record, record, record.Old, record.Since
 		}
 		u.backup.Note(part)
-		failures = append(failures, u.intruders.read(part))
 		m.resumed.altered = m.resumed.altered || alters(part, f.facts.Target)
 	})
 	for _, u := range m.upgrades {
-		if record := m.forwards[u].recorded; record != nil && u.crd.Live() != nil {
-			failures = append(failures, u.intruders.notice(method.Intruders(record, u.crd.Mark(), u.crd.Live())...))
+		if record := m.forwards[u].recorded; record != nil && u.crd.Live() != nil && !u.hold.WasBound() && u.crd.WasReplaced(record.Old) {
+			u.noticeReplacement()
 		}
 	}
 	return errors.Join(err, errors.Join(failures...))

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
@@ -45,8 +46,9 @@ func (m *upgrade) checkPermissions(ctx context.Context) error {
 func (m *upgrade) canDoWithout(p access.Permission) bool {
 	u := m.named(p.Name)
 	onlyForNewCRDs := u != nil && u.crd.Live() != nil && (p.Verb == "create" || p.Verb == "delete")
-	// The run can do without its Lease and its Events, and another's policy that cannot be edited is a warning.
-	isOptional := p.Resource == "leases" || p.Resource == "events" || strings.HasSuffix(p.Resource, "admissionpolicies") && p.Name == ""
+	// The run can do without its Lease, its Events and its hold, and another's policy that cannot be edited is a warning.
+	isOptional := p.Resource == "leases" || p.Resource == "events" || strings.HasSuffix(p.Resource, "admissionpolicies") && p.Name == "" ||
+		strings.HasPrefix(p.Name, marks.HoldName(""))
 	// The dry run of a webhook configuration shows whether there is one to delete.
 	mayBeNeedless := p.Resource == "mutatingwebhookconfigurations" && p.Name != "" && !m.request.AcceptOldWrites
 	return isOptional || onlyForNewCRDs || mayBeNeedless

@@ -20,21 +20,22 @@ func (m *upgrade) phases(u *crdUpgrade) []string {
 			phases = append(phases, fmt.Sprintf(format, args...))
 		}
 	}
-	private, staleOwners := s.Method == method.Private, m.staleOwners[u.crd.Name]
+	staleOwners := m.staleOwners[u.crd.Name]
 	add(m.request.BypassWebhooks, "bypass: exempt this user from the kind's admission webhooks and policies")
 	for _, o := range m.toStop {
 		add(true, "stop: scale %s to zero", operator.Describe(o.Workload))
 	}
-	add(private, "bridge: serve a private version; OUTAGE: %s", s.Outage())
+	add(u.hold.isPossible, "hold: refuse others' changes to the CRD's versions%s", orFields(s.Held))
 	add(s.Hosts(), "host: serve the conversion webhook from this process, until the finish")
-	add(!private && s.PermissiveSchema, "bridge: install a CRD under which both shapes are valid")
+	add(s.PermissiveSchema, "bridge: install a CRD under which both shapes are valid")
 	add(s.CheckAgain, "check again: under the bridge; if that fails, put the live CRD back")
-	add(!private && len(s.OtherVersions) > 0, "switch: store new writes as %s", s.Version)
-	add(true, "back up: each page of objects, to %s", m.run.Store())
-	add(true, "rewrite: the objects that need it")
+	add(len(s.OtherVersions) > 0, "switch: store new writes as %s", s.Version)
+	add(true, "journal: each page of objects, to %s", m.run.Store())
+	add(true, "apply: write the objects that need it")
 	add(staleOwners > 0, "owner references: mend those of %d objects", staleOwners)
-	add(true, "verify: with a fresh pass, and watch from there on")
-	add(true, "finish: install the new CRD, with %s as its only stored version", s.Version)
+	add(true, "target: install the new CRD, with %s as its only stored version", s.Version)
+	add(true, "confirm: look at all that others have written meanwhile")
+	add(u.hold.isPossible, "release: take the hold away")
 	return append(phases, m.forwards[u].oldWritesPhase()...)
 }
 

@@ -28,7 +28,6 @@ func (m *upgrade) findOperators(ctx context.Context, notes *problem.List) (err e
 		return err
 	}
 	for _, f := range m.forwards {
-		f.facts.Stopping = len(m.toStop) > 0
 		if f.facts.Old == nil || f.facts.Hosted == nil {
 			continue
 		}
@@ -85,7 +84,7 @@ func (m *upgrade) checkWebhookAge(ctx context.Context, u *crdUpgrade) error {
 		WithCure("end the webhook's path in the new CRD with %s%s, migrate with --host-webhook, and then roll out the new webhook; "+
 			"or first bring the new webhook up at another Service, and name that in the new CRD", marks.IncludesPath, cmp.Or(facts.Kind().LastName(), "NAME"))
 	if !history.SharesWebhook(facts.Old, facts.Target) {
-		f.Cure = "convert here for the time of the run: with --host-webhook, or with --without-webhook and an outage"
+		f.Cure = "convert here for the time of the run: with --host-webhook, or with --without-webhook"
 	}
 	if u.predictions.first == nil {
 		u.notes.Warn(f) // it takes an object to ask

@@ -14,6 +14,7 @@ import (
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
@@ -125,6 +126,9 @@ func hasNewMigration(kind *engine.Kind, release *definition, newest run.Link) bo
 
 // follow adds the report of the rollback that has come before an upgrade.
 func (r *Report) follow(back *Report) {
+	r.CRDs = slices.DeleteFunc(r.CRDs, func(c CRDReport) bool {
+		return c.Method == method.None && slices.ContainsFunc(back.CRDs, func(other CRDReport) bool { return other.Name == c.Name })
+	})
 	r.Undone, r.CRDs = back.Undone, append(back.CRDs, r.CRDs...)
 	r.Warnings, r.StartCommands = append(back.Warnings, r.Warnings...), append(back.StartCommands, r.StartCommands...)
 	switch r.Outcome {

@@ -5,7 +5,6 @@ package bridge
 
 import (
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -14,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/testcluster"
 )
 
@@ -103,40 +102,40 @@ func across(t *testing.T) Bridge {
 	return Bridge{From: widgets(t, versionWith("v1", stored, sized)), To: widgets(t, versionWith("v2", stored, "properties: {replicas: {type: integer}}"))}
 }
 
-func TestThePrivateVersionShowsInWhichVersionAnObjectIsStored(t *testing.T) {
+func TestAnObjectKeepsShowingItsVersionAfterOthersWrites(t *testing.T) {
 	t.Parallel()
-	s := install(t, across(t).Private("v2"))
+	b := across(t)
+	b.Reveals = true
+	s := install(t, b.Served("v2", nil, true))
 	objects := map[string][]byte{}
 	for _, version := range []string{"v1", "v2"} {
-		objects[version] = fmt.Appendf(nil, `{"apiVersion":"%s/%s","kind":"Widget","metadata":{"name":"%[2]s"}}`, s.group, version)
+		objects[version] = fmt.Appendf(nil, `{"apiVersion":"%s/%s","kind":"Widget","metadata":{"name":"%[2]s","uid":"%[2]s"}}`, s.group, version)
 	}
 	if err := testcluster.Shared(t).Store(s.group, "widgets", objects); err != nil {
 		t.Fatal(err)
 	}
-	for version := range objects {
-		got, err := s.at(marks.PrivateVersion).Get(t.Context(), version, metav1.GetOptions{})
-		if err != nil || got.Object[StoredAsField] != version {
-			t.Errorf("the object in %s: %v, %v", version, got, err)
-		}
-		if _, err := s.at(version).List(t.Context(), metav1.ListOptions{}); !apierrors.IsNotFound(err) {
-			t.Errorf("listing %s, which is not to be served: %v", version, err)
+	for name, want := range map[string]any{"v1": "v1", "v2": nil} {
+		_, err := s.at("v2").Patch(t.Context(), name, types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})
+		got, getErr := s.at("v1").Get(t.Context(), name, metav1.GetOptions{})
+		if err != nil || getErr != nil || got.Object[StoredAsField] != want {
+			t.Errorf("the object in %s: %v, %v, %v", name, got, err, getErr)
 		}
 	}
 }
 
-// To the garbage collector, a 404 means that an owner has gone.
-func TestAReadOnlyBridgeShowsEveryOwnerAndRefusesWrites(t *testing.T) {
+func TestWhatBothCRDsSayOfOtherFieldsStaysInForce(t *testing.T) {
 	t.Parallel()
-	s := install(t, across(t).ReadOnly("v2", nil))
-	if _, err := s.apply(marks.PrivateVersion, "crdshift", "a", "replicas: 1"); err != nil {
-		t.Fatalf("the migrator's write: %v", err)
+	schema := func(count string) string {
+		return fmt.Sprintf(`required: [volume, %[1]s], x-kubernetes-validations: [{rule: 'self.low <= self.high'}, {rule: self.%[1]s > 0}],
+  properties: {%[1]s: {type: integer}, low: {type: integer, default: 0}, high: {type: integer, default: 5, maximum: 9},
+    volume: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
+    ports: {type: array, maxItems: 1, items: {type: object, properties: {name: {type: string, enum: [web]}, %[1]s: {type: integer}}}}}`, count)
 	}
-	for _, version := range []string{"v1", "v2"} {
-		if _, err := s.at(version).Get(t.Context(), "a", metav1.GetOptions{}); err != nil {
-			t.Errorf("reading at %s: %v", version, err)
-		}
-		if _, err := s.apply(version, "git", "a", "size: 2"); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "read-only while crdshift migrates") {
-			t.Errorf("writing at %s: %v", version, err)
+	s := install(t, within(t, schema("size"), schema("replicas"), "spec.size", "spec.replicas", "spec.ports[*].size", "spec.ports[*].replicas").Served("v1", nil, true))
+	s.wantSpec("git", "a", "volume: a, size: 0, ports: [{replicas: 1}]", "volume: a, size: 0, ports: [{replicas: 1}], low: 0, high: 5")
+	for _, spec := range []string{"volume: b", "size: 1", "volume: a, high: 10", "volume: a, low: 6", "volume: a, ports: [{name: x}]", "volume: a, ports: [{}, {}]"} {
+		if _, err := s.apply("v1", "git", "a", spec); !apierrors.IsInvalid(err) {
+			t.Errorf("applying {%s}: %v", spec, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package bridge
 
 import (
+	"cmp"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -22,9 +23,11 @@ type Bridge struct {
 	From, To *definition
 	// Versions are those that objects may be stored in or managed at. From's come anyway.
 	Versions []string
-	// Written are the paths that steps within To's storage version change.
+	// Written are the paths that the run itself changes.
 	Written []objpath.Path
-	// NoDefaults leaves every default out, so that objects read just as they are stored.
+	// Reveals gives the objects StoredAsField.
+	Reveals bool
+	// NoDefaults leaves out the defaults that the two CRDs do not share, so that objects read as they are stored.
 	NoDefaults bool
 }
 
@@ -48,11 +51,35 @@ func (b Bridge) Served(storage string, conversion *apiextensionsv1.CustomResourc
 			v.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: withoutProse(schemaOf(live))}
 		default:
 			b.suspend(v)
-			o := outline{keepDefault: b.staying(v.Name), ownership: true, written: b.Written, typed: selectable(v)}
-			v.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: o.root(schemaOf(v), schemaOf(next))}
+			v.Schema = &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: b.relaxed(v, HasWebhook(spec))}
+			if b.Reveals {
+				reveal(v)
+			}
 		}
 	}
 	return spec
+}
+
+// relaxed returns a version's schema under which both shapes are valid.
+func (b Bridge) relaxed(v *version, converts bool) *props {
+	own, next := schemaOf(crd.Version(b.From, v.Name)), schemaOf(crd.Version(b.To, v.Name))
+	o := outline{ownership: true, typed: selectable(v)}
+	if !converts || v.Name == crd.StorageVersion(b.To) {
+		o.written = b.Written
+	}
+	o.keepDefault = b.staying(o.written)
+	if converts {
+		return o.union(cmp.Or(own, next), cmp.Or(next, own))
+	}
+	// With no webhook, every version shows every shape.
+	var others []*props
+	for _, name := range slices.Concat(crd.VersionNames(b.From), b.Versions) {
+		if name != marks.PrivateVersion {
+			others = append(others, schemaOf(cmp.Or(crd.Version(b.From, name), crd.Version(b.To, name))))
+		}
+	}
+	own = cmp.Or(own, schemaOf(crd.Version(b.From, crd.StorageVersion(b.From))))
+	return o.union(own, schemaOf(crd.Version(b.To, crd.StorageVersion(b.To))), others...)
 }
 
 func (b Bridge) spec(storage string, conversion *apiextensionsv1.CustomResourceConversion) apiextensionsv1.CustomResourceDefinitionSpec {
@@ -79,26 +106,23 @@ func (b Bridge) spec(storage string, conversion *apiextensionsv1.CustomResourceC
 
 // staying keeps the defaults of the fields that stay as they are. Any other would come
 // back after its field is removed, or look to a step like a user's own value.
-func (b Bridge) staying(version string) func(objpath.Path, *props, *props) bool {
-	return func(path objpath.Path, _, next *props) bool {
-		switch {
-		case b.NoDefaults:
+func (b Bridge) staying(written []objpath.Path) func(objpath.Path, *props, *props) bool {
+	return func(path objpath.Path, live, next *props) bool {
+		if b.NoDefaults && !sameDefault(live, next) {
 			return false
-		case version != crd.StorageVersion(b.To):
-			return true
 		}
-		return next != nil && !slices.ContainsFunc(b.Written, path.Overlaps)
+		return next != nil && !slices.ContainsFunc(written, path.Overlaps)
 	}
 }
 
-// OldDefaults returns a schema with just the defaults that the bridge sheds and
+// OldDefaults returns a schema with just the defaults of a version that the bridge sheds and
 // that To does not repeat, or nil if there are none. An object that never stored
 // them has shown them all the same, so the steps have to see them.
-func (b Bridge) OldDefaults() (*crd.Schema, error) {
-	name := crd.StorageVersion(b.To)
-	stays := b.staying(name)
+func (b Bridge) OldDefaults(name string) (*crd.Schema, error) {
+	stays, isSameVersion := b.staying(b.Written), name == crd.StorageVersion(b.To)
 	root := b.defaults(name, func(path objpath.Path, live, next *props) bool {
-		return !stays(path, live, next) && !sameDefault(live, next)
+		isRepeated := isSameVersion && sameDefault(live, next)
+		return !stays(path, live, next) && !isRepeated
 	})
 	if len(root.Properties) == 0 {
 		return nil, nil
@@ -116,7 +140,7 @@ func (b Bridge) DefaultChanges() bool {
 }
 
 func (b Bridge) defaults(name string, keep func(objpath.Path, *props, *props) bool) *props {
-	return outline{keepDefault: keep}.root(schemaOf(crd.Version(b.From, name)), schemaOf(crd.Version(b.To, name)))
+	return outline{keepDefault: keep}.root(schemaOf(crd.Version(b.From, name)), schemaOf(crd.Version(b.To, crd.StorageVersion(b.To))))
 }
 
 func schemaOf(v *version) *props {

@@ -56,7 +56,7 @@ func TestTheStepsSeeTheDefaultsThatTheBridgeSheds(t *testing.T) {
 	b := within(t,
 		"properties: {size: {type: integer, default: 1}, tier: {type: string, default: a}}",
 		"properties: {replicas: {type: integer}, tier: {type: string, default: a}}", "spec.size", "spec.replicas")
-	defaults, err := b.OldDefaults()
+	defaults, err := b.OldDefaults("v1")
 	if err != nil || defaults == nil {
 		t.Fatalf("got %v, %v", defaults, err)
 	}
@@ -134,7 +134,8 @@ func TestMakingABridgeChangesNeitherCRD(t *testing.T) {
 	from, to := b.From.DeepCopy(), b.To.DeepCopy()
 	b.Served("v2", nil, true)
 	b.Served("v2", nil, false)
-	b.ReadOnly("v2", nil)
+	b.Reveals = true
+	b.Served("v2", nil, true)
 	if diff := cmp.Diff(from, b.From) + cmp.Diff(to, b.To); diff != "" {
 		t.Errorf("(-before +after):\n%s", diff)
 	}

@@ -54,3 +54,10 @@ func (b Bridge) changes(jsonPath string) bool {
 func parseJSONPath(jsonPath string) objpath.Path {
 	return objpath.Of(strings.Split(strings.TrimPrefix(jsonPath, "."), ".")...)
 }
+
+// Scales reports whether the scale subresource of either CRD writes one of some fields.
+func (b Bridge) Scales(fields []objpath.Path) bool {
+	return slices.ContainsFunc(slices.Concat(b.From.Spec.Versions, b.To.Spec.Versions), func(v version) bool {
+		return v.Subresources != nil && v.Subresources.Scale != nil && slices.ContainsFunc(fields, parseJSONPath(v.Subresources.Scale.SpecReplicasPath).Overlaps)
+	})
+}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
@@ -60,6 +61,11 @@ func (c *CRD) Install(ctx context.Context, state State, spec crdSpec, edit Edit)
 // request can be served under the CRD as it was. The server shows that by closing a watch
 // from before, which may be nil. sawAll is true if that has seen every write until then.
 func (c *CRD) InstallWatched(ctx context.Context, state State, spec crdSpec, edit Edit, watch *kube.Watch) (sawAll bool, _ error) {
+	others := c.watchOthers(ctx, watch != nil && !c.Has(spec))
+	for _, other := range others {
+		defer other.Stop()
+	}
+	watch.ExpectEnd()
 	sent, earlier := time.Now(), c.live
 	reply, err := c.put(ctx, spec, edit, false)
 	if err != nil {
@@ -80,6 +86,11 @@ func (c *CRD) InstallWatched(ctx context.Context, state State, spec crdSpec, edi
 		}
 		sawAll = watch.Err == nil && watch.Ended.Sub(sent) >= teardown
 	}
+	for _, other := range others {
+		if err := c.awaitClose(ctx, other); err != nil {
+			return false, err
+		}
+	}
 	if sawAll {
 		wait = afterClose
 	}
@@ -87,6 +98,26 @@ func (c *CRD) InstallWatched(ctx context.Context, state State, spec crdSpec, edi
 		return false, err
 	}
 	return sawAll, c.Unchanged(ctx)
+}
+
+// watchOthers opens a watch on each connection that may lead to another API server. One that cannot
+// be opened is left to the wait by the clock.
+func (c *CRD) watchOthers(ctx context.Context, isWatched bool) []*kube.Watch {
+	if !isWatched {
+		return nil
+	}
+	clients := c.settle.Others(ctx, c.client)
+	path := c.Endpoint(crd.ServedVersion(c.live)).Path()
+	watches := make([]*kube.Watch, len(clients))
+	var opening sync.WaitGroup
+	for i, client := range clients {
+		opening.Go(func() {
+			watches[i], _ = client.WatchForEnd(ctx, path)
+			watches[i].ExpectEnd()
+		})
+	}
+	opening.Wait()
+	return slices.DeleteFunc(watches, func(w *kube.Watch) bool { return w == nil })
 }
 
 // settleAfter returns how long others may go on watching an earlier CRD once the run's own watch
@@ -168,7 +199,7 @@ func (c *CRD) put(ctx context.Context, spec crdSpec, edit Edit, dryRun bool) (*d
 		if !dryRun && c.mark != nil {
 			// By this the next run tells whether others have changed the CRD since.
 			mark := *c.mark
-			mark.Generation = next.Generation
+			mark.Generation, mark.Schemas = next.Generation, history.Digest(&definition{Spec: wanted})
 			if !bridge.SameSpec(wanted, next.Spec) {
 				mark.Generation++
 			}

@@ -33,8 +33,6 @@ const (
 	StrictBridge
 	// Bridge accepts both shapes.
 	Bridge
-	// Private does too, and takes writes only at a version that no client knows.
-	Private
 	// Target is the one to end with.
 	Target
 )
@@ -73,6 +71,9 @@ func (c *CRD) Load(ctx context.Context) (err error) {
 	return c.Wrap(err)
 }
 
+// Found returns the CRD as Load read it, or nil if there was none.
+func (c *CRD) Found() *definition { return c.found }
+
 // Live returns the CRD as last seen, or nil if there is none.
 func (c *CRD) Live() *definition { return c.live }
 
@@ -83,7 +84,7 @@ func (c *CRD) Mark() *marks.Run { return c.mark }
 func (c *CRD) State() State { return c.state }
 
 // AcceptsBothShapes reports whether a bridge stands under which any object is valid.
-func (c *CRD) AcceptsBothShapes() bool { return c.state == Bridge || c.state == Private }
+func (c *CRD) AcceptsBothShapes() bool { return c.state == Bridge }
 
 // Recognise tells the state of the CRD that was found.
 func (c *CRD) Recognise(state State) { c.state = state }

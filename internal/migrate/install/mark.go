@@ -8,6 +8,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/ownership"
@@ -15,7 +16,7 @@ import (
 
 // SetMark says on the CRD that a run is under way.
 func (c *CRD) SetMark(ctx context.Context, mark marks.Run) error {
-	mark.Generation = c.live.Generation
+	mark.Generation, mark.Schemas = c.live.Generation, history.Digest(c.live)
 	return c.writeMark(ctx, &mark, func(*metav1.ObjectMeta, map[string]any) error { return nil })
 }
 

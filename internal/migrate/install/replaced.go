@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
@@ -60,7 +61,10 @@ func (c *CRD) explains(fresh *definition, sent *crdSpec) bool {
 	if changes == 0 || injected && bridge.SameButCA(fresh.Spec, c.live.Spec) {
 		return true
 	}
-	return sent != nil && (changes == 1 || injected) && bridge.SameButCA(fresh.Spec, *sent)
+	// Others may apply the very spec that the run is about to. Only the run's own write has the mark to match.
+	mark, _ := marks.ReadRun(fresh.Annotations)
+	isOwn := mark != nil && mark.Generation > c.live.Generation
+	return sent != nil && isOwn && (changes == 1 || injected) && bridge.SameButCA(fresh.Spec, *sent)
 }
 
 // Unchanged is a cheap check that the CRD is as last seen. Under another, a read may have
@@ -103,4 +107,19 @@ func (c *CRD) readMetadata(ctx context.Context) (*metav1.ObjectMeta, error) {
 // hasLiveSpec reports whether metadata alone shows that the spec is as last seen.
 func (c *CRD) hasLiveSpec(meta *metav1.ObjectMeta) bool {
 	return meta.UID == c.live.UID && meta.Generation == c.live.Generation
+}
+
+// WasReplaced reports whether someone else has changed the CRD's schemas since an unfinished run last
+// did. old is the CRD from before that run.
+func (c *CRD) WasReplaced(old *definition) bool {
+	switch {
+	case old == nil || c.live.Generation == old.Generation:
+		return false
+	case c.mark == nil:
+		return true
+	case c.live.Generation == c.mark.Generation:
+		return false
+	}
+	// A CA injector raises the generation too, and leaves the schemas alone.
+	return !bridge.HasWebhook(c.live.Spec) || c.mark.Schemas != history.Digest(c.live)
 }

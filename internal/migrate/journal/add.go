@@ -47,10 +47,7 @@ func (r *Run) write(ctx context.Context, parts []Part) (int, error) {
 func (r *Run) encodeAll(parts []Part, first int) (groups []group, _ error) {
 	room := 0
 	for i, part := range parts {
-		part.Format, part.Run, part.Number = formatAlone, r.ID, first+i
-		if len(parts) > 1 {
-			part.Format = formatGrouped
-		}
+		part.Format, part.Run, part.Number = format, r.ID, first+i
 		data, err := encode(part)
 		if err != nil {
 			return nil, err

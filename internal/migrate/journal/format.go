@@ -1,4 +1,5 @@
-// Package journal keeps what a run needs to be resumed or undone.
+// Package journal is the backup of a run: each object before and after its change, written
+// before the object is. A run is resumed and undone from it.
 //
 // A run is a sequence of parts that are only ever added, each named
 // NUMBER-KIND-CRD, where CRD is a digest of the CRD's name. A part is gzipped JSON,
@@ -20,17 +21,12 @@ import (
 
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
-// The versions of Part. Every later release has to read them.
-const (
-	formatAlone = 1
-	// formatGrouped differs only in that the part's Secret may hold later parts too, which a reader of
-	// formatAlone would not see.
-	formatGrouped = 2
-	// format is the latest.
-	format = formatGrouped
-)
+// format is the version of Part. Every later release has to read it. The parts of formats 1 and 2 decode
+// as they are: they lack Held and Notes, and their other fields have kept their meaning.
+const format = 3
 
 // Kind says what a Part holds.
 type Kind string
@@ -42,10 +38,13 @@ const (
 	KindOwned   Kind = "owned"
 	// KindMove says that the CRD's objects move. The originals are in parts of KindObjects, under OriginalsOf.
 	KindMove Kind = "move"
-	// KindReplaced says that other CRDs than a bridge have stood since the earlier parts.
+	// KindReplaced says that someone else's CRD has stood since the earlier parts.
 	KindReplaced Kind = "replaced"
-	// KindVerified says that every change in the CRD's earlier parts has been made.
+	// KindNotes holds what a run knows of the objects that it has named.
+	KindNotes Kind = "notes"
+	// KindVerified says that the CRD and all its objects are upgraded, and KindRestored that they are rolled back.
 	KindVerified Kind = "verified"
+	KindRestored Kind = "restored"
 	// KindEnd says that the run finished, and KindUndone that it was rolled back.
 	KindEnd    Kind = "end"
 	KindUndone Kind = "undone"
@@ -63,8 +62,11 @@ type Part struct {
 	Move    *Move   `json:"move,omitempty"`
 	Objects []Entry `json:"objects,omitempty"`
 	Owned   []Owned `json:"owned,omitempty"`
-	// Intruders are the CRDs of a part of KindReplaced.
-	Intruders []*apiextensionsv1.CustomResourceDefinition `json:"intruders,omitempty"`
+	// Held are the paths of the fields that were held for Objects.
+	Held  []string `json:"held,omitempty"`
+	Notes []Note   `json:"notes,omitempty"`
+	// Reviewed is true if Notes name every object that was written under someone else's CRD.
+	Reviewed bool `json:"reviewed,omitempty"`
 	// Left holds, in a part of KindEnd, what the run leaves on each CRD. Whoever replaces a CRD drops its mark.
 	Left map[string]Left `json:"left,omitempty"`
 
@@ -98,8 +100,8 @@ type Record struct {
 	Since string `json:"since,omitempty"`
 	// Stays is true if the run leaves the CRD alone, and only moves its objects.
 	Stays bool `json:"stays,omitempty"`
-	// Private is true if the run serves only a private version.
-	Private bool `json:"private,omitempty"`
+	// Converts is true if the run converts objects across versions with no webhook.
+	Converts bool `json:"private,omitempty"`
 	// Hosted is true if it has served the conversion itself.
 	Hosted bool `json:"hosted,omitempty"`
 	// Loose is true if its bridge accepts both shapes.
@@ -108,10 +110,6 @@ type Record struct {
 	Versions []string `json:"versions,omitempty"`
 	// Written are the paths that the steps change.
 	Written []string `json:"written,omitempty"`
-	// Removed are those that they only drop.
-	Removed []string `json:"removed,omitempty"`
-	// Renames lead to the fields of the status that the steps only move.
-	Renames []Rename `json:"renames,omitempty"`
 	// Origin is nil in a backup of the first release.
 	Origin *Origin `json:"origin,omitempty"`
 }
@@ -141,12 +139,6 @@ func (r *Record) Last() *marks.Run {
 	return mark
 }
 
-// Rename is a field's path before the steps and after them.
-type Rename struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-}
-
 // Entry is one object, just before a write.
 type Entry struct {
 	Before *jsontree.Node `json:"before"`
@@ -154,24 +146,37 @@ type Entry struct {
 	After *jsontree.Node `json:"after,omitempty"`
 	// Stored is Before at the old storage version, where a webhook converts it.
 	Stored *jsontree.Node `json:"stored,omitempty"`
-	// Later is true if the run may have changed the object already. A rollback goes to
-	// the last Entry for which it is false.
+	// Later is true if the run may have changed the object already, so that the earlier entries still count.
 	Later bool `json:"later,omitempty"`
 	// Emits are the objects that the run is about to create for it.
 	Emits []Emitted `json:"emits,omitempty"`
 	// Deletes is true if the run is about to delete this original of a move.
 	Deletes bool `json:"deletes,omitempty"`
-	// Restored is true if the spec of Before is from an earlier entry: another CRD had pruned the live one.
-	Restored bool `json:"restored,omitempty"`
-	// Marked is true if the write of the spec marks the status as pending.
-	Marked bool `json:"marked,omitempty"`
-	// Undoes is true for an entry of a rollback, which carries back what others have written since the run.
+	// Undoes is true for an entry of a rollback.
 	Undoes bool `json:"undoes,omitempty"`
+	// Forced is true if that drops values which have no way back.
+	Forced bool `json:"forced,omitempty"`
 
-	// Index sets these. Number is that of the entry's part, and Made is true if a part
-	// of KindVerified follows.
-	Number int  `json:"-"`
-	Made   bool `json:"-"`
+	// Held is that of the entry's part. It is nil in a journal that does not say.
+	Held []objpath.Path `json:"-"`
+	// Made is true if a part of KindVerified follows. Index sets it.
+	Made bool `json:"-"`
+}
+
+// Parts picks from the two parts of an object that take a write each.
+type Parts struct {
+	Main   bool `json:"main,omitempty"`
+	Status bool `json:"status,omitempty"`
+}
+
+// Note is what a run knows of an object that it has named. It stands until the object's next Entry.
+type Note struct {
+	// Object is its identity or, where that may have been pruned since, all of it.
+	Object *jsontree.Node `json:"object"`
+	// Unwritten are the parts that the run is certain not to have written.
+	Unwritten Parts `json:"unwritten,omitzero"`
+	// Doubt, if set, is why a person has to look at it.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // Meant returns what the object should be after the write.
@@ -243,5 +248,26 @@ func decode(zipped []byte) (*Part, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	held := ParsePaths(part.Held)
+	for i := range part.Objects {
+		part.Objects[i].Held = held
+	}
 	return &part, nil
+}
+
+// PrintPaths returns paths as a journal holds them.
+func PrintPaths(paths []objpath.Path) (texts []string) {
+	for _, path := range paths {
+		texts = append(texts, path.String())
+	}
+	return texts
+}
+
+// ParsePaths is the reverse of PrintPaths.
+func ParsePaths(texts []string) (paths []objpath.Path) {
+	for _, text := range texts {
+		path, _ := objpath.Parse(text) // only the root has no text to parse
+		paths = append(paths, path)
+	}
+	return paths
 }

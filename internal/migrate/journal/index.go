@@ -18,40 +18,6 @@ func KeyOf(object *jsontree.Node) Key {
 	return Key(sum[:len(Key{})])
 }
 
-// History is what a backup has of one object.
-type History struct {
-	// Entries go from the one that a rollback restores to the latest.
-	Entries []*Entry
-	// Verified is true once the run has verified all objects of the kind.
-	Verified bool
-}
-
-// Latest returns the last entry, or nil.
-func (h History) Latest() *Entry {
-	if len(h.Entries) == 0 {
-		return nil
-	}
-	return h.Entries[len(h.Entries)-1]
-}
-
-// SplitUndoing returns the history without the entries of rollbacks, and the last of those, or nil.
-func (h History) SplitUndoing() (_ History, undoing *Entry) {
-	if latest := h.Latest(); latest != nil && latest.Undoes {
-		undoing = latest
-	}
-	h.Entries = slices.DeleteFunc(slices.Clone(h.Entries), func(e *Entry) bool { return e.Undoes })
-	return h, undoing
-}
-
-// With returns the history after one more entry.
-func (h History) With(e *Entry) History {
-	if !e.Later {
-		h.Entries = nil
-	}
-	h.Entries = append(slices.Clip(h.Entries), e)
-	return h
-}
-
 // Index finds the entries of one CRD's objects. It holds a number for each entry
 // and a few parts, and is safe for concurrent use.
 type Index struct {
@@ -64,6 +30,10 @@ type Index struct {
 	first    map[Key]int32
 	later    map[Key][]int32
 	verified int // the last part of KindVerified
+	state    State
+	notes    map[Key]Note
+	// unsaved holds the parts that the store has refused. Their numbers are below zero.
+	unsaved []map[Key]*Entry
 	// Objects are listed in the order in which they were backed up, so a small cache
 	// does. The part that was used last comes first.
 	cache []cached
@@ -80,18 +50,30 @@ type cached struct {
 
 // NewIndex returns an empty Index.
 func NewIndex(run *Run, crd string) *Index {
-	return &Index{run: run, crd: crd, first: map[Key]int32{}, later: map[Key][]int32{}}
+	return &Index{run: run, crd: crd, first: map[Key]int32{}, later: map[Key][]int32{}, notes: map[Key]Note{}}
 }
 
 // Note adds a part that has been written.
 func (x *Index) Note(part *Part) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if part.Kind == KindVerified {
-		x.verified = part.Number
+	switch part.Kind {
+	case KindVerified:
+		x.verified, x.state = part.Number, State{Verified: true}
+	case KindRestored:
+		x.state = State{Verified: x.state.Verified, Restored: true}
+	case KindReplaced:
+		x.state.Replaced, x.state.Unreviewed, x.state.Restored = true, true, false
+	case KindNotes:
+		x.state.Unreviewed = x.state.Unreviewed && !part.Reviewed
+	default:
+	}
+	for _, note := range part.Notes {
+		x.notes[KeyOf(note.Object)] = Note{Unwritten: note.Unwritten, Doubt: note.Doubt}
 	}
 	for _, e := range part.Objects {
 		key := KeyOf(e.Before)
+		delete(x.notes, key)
 		if _, known := x.first[key]; known && e.Later {
 			x.later[key] = append(x.later[key], int32(part.Number))
 			continue
@@ -101,76 +83,88 @@ func (x *Index) Note(part *Part) {
 	}
 }
 
-// Add writes entries, and sets their Number. Those of callers who wait for an earlier
-// write go into one part, so that many conflicts do not make as many Secrets.
+// Add writes entries. Those of callers who wait for an earlier write go into one part, so that
+// many conflicts do not make as many Secrets.
 func (x *Index) Add(ctx context.Context, entries ...*Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	number, _, err := x.entries.add(ctx, x.write, entries...)
-	for _, e := range entries {
-		e.Number = number
-	}
+	_, _, err := x.entries.add(ctx, x.write, entries...)
 	return err
 }
 
-func (x *Index) write(ctx context.Context, entries []*Entry) (number int, err error) {
-	part := Part{Kind: KindObjects, CRD: x.crd}
+func (x *Index) write(ctx context.Context, entries []*Entry) (int, error) {
+	return 0, x.AddPart(ctx, partOf(entries))
+}
+
+func partOf(entries []*Entry) Part {
+	part := Part{Kind: KindObjects, Held: PrintPaths(entries[0].Held)}
 	for _, e := range entries {
 		part.Objects = append(part.Objects, *e)
 	}
-	if part.Number, err = x.run.Add(ctx, part); err == nil {
-		x.Note(&part)
-	}
-	return part.Number, err
+	return part
 }
 
-// AddVerified notes in the backup that every change so far has been made.
-func (x *Index) AddVerified(ctx context.Context) error {
-	number, err := x.run.Add(ctx, Part{Kind: KindVerified, CRD: x.crd})
-	if err == nil {
-		x.Note(&Part{Kind: KindVerified, Number: number})
+// AddPart writes a part about the Index's CRD.
+func (x *Index) AddPart(ctx context.Context, part Part) (err error) {
+	part.CRD = x.crd
+	if part.Number, err = x.run.Add(ctx, part); err == nil {
+		x.Note(&part)
 	}
 	return err
 }
 
-// Verified is History.Verified for any object.
-func (x *Index) Verified() bool {
+// Remember is Add for this process alone. It is for entries that a resumed run can do without.
+func (x *Index) Remember(entries ...*Entry) {
+	part, copies := partOf(entries), map[Key]*Entry{}
+	for _, e := range entries {
+		copies[KeyOf(e.Before)] = e.clone()
+	}
 	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.verified > 0
+	x.unsaved = append(x.unsaved, copies)
+	part.Number = -len(x.unsaved)
+	x.mu.Unlock()
+	x.Note(&part)
 }
 
-// Len returns the number of objects that have an entry.
-func (x *Index) Len() int {
+func (e Entry) clone() *Entry {
+	e.Before, e.After, e.Stored = e.Before.Clone(), e.After.Clone(), e.Stored.Clone()
+	return &e
+}
+
+// State returns what the journal says of the whole kind.
+func (x *Index) State() State {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return len(x.first)
+	return x.state
 }
 
 // History returns copies of an object's entries.
 func (x *Index) History(ctx context.Context, object *jsontree.Node) (History, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	key, history := KeyOf(object), History{Verified: x.verified > 0}
-	first, known := x.first[key]
-	if !known {
-		return history, nil
+	key, history := KeyOf(object), History{State: x.state}
+	var numbers []int32
+	if first, known := x.first[key]; known {
+		numbers = append([]int32{first}, x.later[key]...)
 	}
-	for _, number := range append([]int32{first}, x.later[key]...) {
+	for _, number := range numbers {
 		entries, err := x.load(ctx, int(number))
 		if err != nil {
 			return history, err
 		}
-		e := *entries[key]
-		e.Before, e.After, e.Stored = e.Before.Clone(), e.After.Clone(), e.Stored.Clone()
-		e.Number, e.Made = int(number), int(number) < x.verified
-		history.Entries = append(history.Entries, &e)
+		e := entries[key].clone()
+		e.Made = number > 0 && int(number) < x.verified
+		history = history.With(e)
 	}
+	history.Note = x.notes[key]
 	return history, nil
 }
 
 func (x *Index) load(ctx context.Context, number int) (map[Key]*Entry, error) {
+	if number < 0 {
+		return x.unsaved[-number-1], nil
+	}
 	found := cached{number: number}
 	if i := slices.IndexFunc(x.cache, func(c cached) bool { return c.number == number }); i >= 0 {
 		found = x.cache[i]

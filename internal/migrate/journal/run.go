@@ -30,7 +30,7 @@ type Store interface {
 
 // Run is the backup of one run. It is safe for concurrent use.
 type Run struct {
-	// ID sorts by the time at which the run began.
+	// ID sorts after those of the runs before it.
 	ID string
 
 	store Store
@@ -73,9 +73,27 @@ type encodedPart struct {
 }
 
 // NewRun returns a run that has no part yet.
-func NewRun(store Store) *Run {
-	now := strings.Replace(time.Now().UTC().Format("20060102-150405.000"), ".", "", 1)
-	return &Run{ID: now + "-" + strings.ToLower(rand.Text()[:4]), store: store}
+func NewRun(store Store) *Run { return &Run{ID: newID(time.Now()), store: store} }
+
+const idLayout = "20060102-150405.000"
+
+func newID(began time.Time) string {
+	return strings.Replace(began.UTC().Format(idLayout), ".", "", 1) + "-" + strings.ToLower(rand.Text()[:4])
+}
+
+// Follow gives a run that has no part yet an ID which sorts after another's, whatever the two clients' clocks say.
+func (r *Run) Follow(id string) {
+	if began := BeganAt(id); id >= r.ID && !began.IsZero() {
+		r.ID = newID(began.Add(time.Second))
+	}
+}
+
+// Missing returns how many of the run's parts the store no longer has.
+func (r *Run) Missing(ctx context.Context) (int, error) {
+	groups, err := r.store.list(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return max(0, len(r.names)-len(slices.Concat(groups[r.ID]...))), err
 }
 
 // Runs returns the runs in a store, the newest first.

@@ -43,7 +43,8 @@ type Lock struct {
 	Namespace string
 	Timing    Timing
 
-	stale string // the annotation that Await found abandoned
+	stale  string // the annotation that Await found abandoned
+	silent string // that annotation and its last renewal, once they have been waited out
 	// claiming is held while claim is written or changed.
 	claiming sync.Mutex
 	claim    claim
@@ -95,11 +96,14 @@ func (l *Lock) await(ctx context.Context) error {
 			return fmt.Errorf("%s is locked by %s, and whether that is alive cannot be told: %w", l.CRD, c.holder, err)
 		}
 		switch pulse := annotation + renewal; {
+		case pulse == l.silent:
+			return nil
 		case first == "":
 			first, start = pulse, time.Now()
 		case pulse != first:
 			return l.heldBy(annotation)
 		case time.Since(start) >= l.Timing.Expire:
+			l.silent = pulse
 			return nil
 		}
 		if err := kube.Sleep(ctx, l.Timing.Renew/5); err != nil {

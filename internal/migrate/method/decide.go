@@ -32,8 +32,8 @@ type Facts struct {
 	// can host. At most one of them is set.
 	Named, Hosted  *conversion
 	WithoutWebhook bool
-	// Stopping is true if the run stops an operator, and WebhookStops if that serves Old's webhook.
-	Stopping, WebhookStops bool
+	// WebhookStops is true if the run stops the operator that serves Old's webhook.
+	WebhookStops bool
 	Observations
 }
 
@@ -49,34 +49,36 @@ func (f Facts) WebhookAge() int { return history.WebhookAge(f.Kind(), f.Old) }
 func Decide(f Facts) (s Strategy, err error) {
 	version := crd.StorageVersion(f.Target)
 	s = Strategy{
-		Method: Create, Target: f.Target, Version: version, StorageOrder: []string{version}, StoredVersions: []string{version},
+		Method: Create, Target: f.Target, Version: version, StoredVersions: []string{version},
 		kind: f.Kind().Including(f.Proven), old: f.Old,
 	}
 	if f.Old == nil {
 		return s, nil
 	}
 	s.OtherVersions = f.otherVersions(s)
+	s.UnconvertedVersions = slices.DeleteFunc(slices.Clone(s.OtherVersions), func(name string) bool {
+		return s.Drops(name) || s.ConvertsTo(name) || bridge.SameSchema(crd.Version(f.Target, name), crd.Version(f.Target, version))
+	})
 	s.StepsFrom = f.unambiguousSource(s)
-	s.Method, s.Conversion = f.method(s)
-	s.ReadOnly = s.Method == Private && (bridge.IsReadOnly(f.Live) || f.Stopping && f.Dependents != NoDependents)
-	// Where an earlier process has begun the outage, only going on ends it.
-	s.StrandsDependents = s.Method == Private && !s.ReadOnly && f.Dependents == HasDependents && !bridge.IsPrivate(f.Live)
+	s.Method, s.Conversion, s.Converts = f.method(s)
 	s.AwaitsWebhook = f.Named != nil || s.Hosts() || f.conversionIsNew(s) && bridge.CABundle(crdSpec{Conversion: s.Conversion}) == nil
 	s.TargetApplied = bridge.SameSchema(crd.Version(crd.Contracted(f.Old), version), crd.Version(crd.Contracted(f.Target), version))
 	s.Steps = f.stepPaths(s)
-	s.bridge = bridge.Bridge{From: f.Old, To: f.Target, Versions: s.OtherVersions, Written: s.Steps.Written}
-	if s.OldDefaults, err = s.bridge.OldDefaults(); err != nil {
+	s.bridge = bridge.Bridge{From: f.Old, To: f.Target, Versions: s.OtherVersions, Written: s.Steps.Written, Reveals: s.Converts}
+	if s.OldDefaults, err = s.oldDefaults(); err != nil {
 		return s, err
 	}
 	converting := len(s.OtherVersions) > 0
-	s.ForceWrite = converting && s.Method != Private || s.bridge.DefaultChanges()
+	s.Held = f.held(s)
+	s.HoldsCreates = s.Converts || s.kind != nil && f.Kind().Settled().Included() > f.Included
+	s.ForceWrite = converting || s.bridge.DefaultChanges()
 
 	schemasHide := s.Steps.HidesData || len(f.LostVersions) > 0 || converting && f.schemasDiffer(s)
 	wasPermissive := f.Resumed != nil && f.Resumed.Loose
 	// An emitted object is written in the new shape, before the target is in.
 	writesNewShape := f.ContentChanges || f.ReceivesEmits && !s.TargetApplied
-	s.PermissiveSchema = schemasHide || wasPermissive || writesNewShape
-	s.ReadsArePruned = f.mixesVersions(s) && (s.Method != InPlace || schemasHide || wasPermissive)
+	s.PermissiveSchema = schemasHide || wasPermissive || writesNewShape || s.Converts
+	s.ReadsArePruned = f.mixesVersions(s) && (s.Method != InPlace || s.Converts || schemasHide || wasPermissive)
 	s.blindness = f.blindness(s)
 	if f.bridgeIsGone(s) || f.Returned {
 		s.PermissiveSchema, s.ReadsArePruned, s.blindness = true, true, blindness{everywhere: true}
@@ -88,6 +90,21 @@ func Decide(f Facts) (s Strategy, err error) {
 	// The API server converts an object to the version of each of its field owners.
 	s.NeedsWebhook = s.Method == Webhook || s.Method == InPlace && f.OwnersElsewhere && bridge.HasWebhook(crdSpec{Conversion: s.Conversion})
 	return s, nil
+}
+
+func (s Strategy) oldDefaults() (map[string]*crd.Schema, error) {
+	versions, all := []string{s.Version}, map[string]*crd.Schema{}
+	if s.Converts {
+		versions = append(versions, s.OtherVersions...)
+	}
+	for _, version := range versions {
+		defaults, err := s.bridge.OldDefaults(version)
+		if err != nil {
+			return nil, err
+		}
+		all[version] = defaults
+	}
+	return all, nil
 }
 
 func (f Facts) otherVersions(s Strategy) []string {
@@ -129,7 +146,7 @@ func (f Facts) schemasDiffer(s Strategy) bool {
 // mixesVersions reports whether objects are read at one version although they may be stored
 // in another. Without a webhook, that prunes them.
 func (f Facts) mixesVersions(s Strategy) bool {
-	if len(s.OtherVersions) == 0 || bridge.HasWebhook(f.Old.Spec) || bridge.IsPrivate(f.Live) {
+	if len(s.OtherVersions) == 0 || bridge.HasWebhook(f.Old.Spec) || bridge.Reveals(f.Live) {
 		return false
 	}
 	return !slices.Equal(s.OtherVersions, []string{crd.StorageVersion(f.Old)})

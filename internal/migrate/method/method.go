@@ -11,25 +11,28 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 )
 
-// method takes the first way across versions that will do: in place, through a webhook that
-// is there, through one that the run hosts, or under a private version.
-func (f Facts) method(s Strategy) (string, *conversion) {
+// method takes the first way across versions that will do: with no conversion, through a webhook that
+// is there, through one that the run hosts, or in place by the Migrations, which converts says.
+func (f Facts) method(s Strategy) (name string, _ *conversion, converts bool) {
 	webhook := f.webhook(s)
-	none := &conversion{Strategy: apiextensionsv1.NoneConverter} // a write only changes the apiVersion
 	switch {
 	case len(s.OtherVersions) == 0:
-		return InPlace, f.oldConversion()
+		return InPlace, f.oldConversion(), false
 	case s.StepsFrom != "":
-		return InPlace, none
-	case f.wasPrivate(), s.isRouted() && (webhook == nil || s.routeEmits()):
-		return Private, nil
+		return InPlace, noConversion(), false
+	case f.hasConverted(), s.isRouted() && (webhook == nil || s.routeEmits()):
+		return InPlace, noConversion(), true
 	case webhook != nil:
-		return Webhook, webhook
+		return Webhook, webhook, false
 	}
-	return InPlace, none
+	return InPlace, noConversion(), false
 }
 
-func (f Facts) wasPrivate() bool { return f.Resumed != nil && f.Resumed.Private }
+// noConversion returns that under which a write only changes the apiVersion.
+func noConversion() *conversion { return &conversion{Strategy: apiextensionsv1.NoneConverter} }
+
+// hasConverted is true once the stored version of an object need not be that of its shape, which no webhook could take.
+func (f Facts) hasConverted() bool { return f.Resumed != nil && f.Resumed.Converts }
 
 // isRouted reports whether any object may have to go through a Migration across versions.
 func (s Strategy) isRouted() bool {
@@ -141,5 +144,5 @@ func (f Facts) CanDoWithoutWebhook(s Strategy) bool {
 		return true
 	}
 	routed := slices.ContainsFunc(crd.VersionNames(f.Old), func(name string) bool { return len(s.Route(name)) > 0 })
-	return routed && (s.Method == Private || f.Hosted != nil || f.WithoutWebhook || !targetConverts)
+	return routed && (s.Converts || f.Hosted != nil || f.WithoutWebhook || !targetConverts)
 }

@@ -1,9 +1,13 @@
 package method
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/objpath"
@@ -12,15 +16,18 @@ import (
 // RollbackFacts are what is known of the way back for one CRD.
 type RollbackFacts struct {
 	Record *journal.Record
-	// Live is the CRD that this process found.
-	Live       *definition
-	OldSchemas *crd.Schemas
-	// OriginalVersions are those in which the objects of the backup were stored.
-	OriginalVersions []string
+	// Live is the CRD that this process found. Upgraded is the one that the run has installed, or a later one.
+	Live, Upgraded *definition
+	OldSchemas     *crd.Schemas
+	UpgradedSchema *crd.Schema
+	// Hops are the run's Migrations, from the old shape to the new. HopsAreKnown is false if the backup lacks
+	// them, or only someone else's webhook has converted.
+	Hops         []engine.Hop
+	HopsAreKnown bool
+	// HasEntries is true if the run may have written an object.
+	HasEntries bool
 	// Replaced is true if Live is not what the run left, and so may hide data.
 	Replaced bool
-	// Hosted is the webhook that the run can host, or nil.
-	Hosted *conversion
 	Observations
 }
 
@@ -36,84 +43,77 @@ func DecideRollback(f RollbackFacts) Strategy {
 	if bridge.CABundle(f.Record.Target.Spec) == nil {
 		target.Spec = bridge.SetCA(target.Spec, nil) // an injected one may have been renewed since
 	}
-	version := crd.StorageVersion(&target)
-	earlier := slices.DeleteFunc(slices.Clone(f.OriginalVersions), func(name string) bool { return name == version })
 	s := Strategy{
-		Method: InPlace, Target: &target, Version: version, StorageOrder: append(earlier, version),
-		Conversion: bridge.SetCA(f.Live.Spec, nil).Conversion, PermissiveSchema: true, Steps: f.stepPaths(), old: f.Record.Old,
+		Method: InPlace, Target: &target, Version: crd.StorageVersion(&target),
+		Conversion: bridge.SetCA(f.Live.Spec, nil).Conversion, PermissiveSchema: true, old: f.Record.Old,
 	}
-	// The webhook may be long gone, so another storage version is restored under a private bridge.
-	if f.changesStorage(version) || f.Unreadable() || bridge.IsHosted(f.Live.Spec) {
-		s.Method, s.StoredVersions, s.ForceWrite = Private, target.Status.StoredVersions, true
-		s.ReadOnly, s.Conversion = f.keepsServing()
-		s.AwaitsWebhook = s.Hosts()
+	// The webhook may be long gone, so another storage version is restored without it.
+	if f.changesStorage(s.Version) || f.Unreadable() || bridge.IsHosted(f.Live.Spec) {
+		s.Converts, s.Conversion, s.StoredVersions, s.ForceWrite = true, noConversion(), target.Status.StoredVersions, true
 	}
+	s.Steps = f.stepPaths(s)
+	old := f.OldSchemas.Get(crd.GroupKind(&target).WithVersion(s.Version))
+	s.Held = outermost(slices.Concat(s.Steps.Held, lacking(f.UpgradedSchema, old, nil)), f.Upgraded, &target)
+	s.HoldsCreates = s.Converts
 	s.bridge = bridge.Bridge{
-		From: f.Live, To: &target, NoDefaults: true, Written: s.Steps.Written,
-		Versions: slices.Concat(crd.VersionNames(&target), f.Record.Versions, f.OriginalVersions, f.LostVersions),
+		From: f.unbridged(), To: &target, NoDefaults: true, Written: s.Steps.Written, Reveals: s.Converts,
+		Versions: slices.Concat(crd.VersionNames(&target), f.Record.Versions, f.LostVersions),
 	}
-	s.ReadsArePruned, s.blindness = f.Replaced, blindness{everywhere: f.Replaced}
-	// An edit that comes between the check and a private bridge must not end in an outage.
-	s.CheckAgain = s.ReadsArePruned || s.Method == Private
-	s.NeedsBridge = s.CheckAgain || f.ContentChanges || len(f.OriginalVersions) > 0
+	s.ReadsArePruned = f.Replaced || s.Converts && !bridge.Reveals(f.Live) && len(f.Live.Status.StoredVersions) > 1 && !bridge.HasWebhook(f.Live.Spec)
+	s.blindness = blindness{everywhere: s.ReadsArePruned}
+	s.CheckAgain = s.ReadsArePruned || f.Unreadable()
+	s.NeedsBridge = s.CheckAgain || s.Converts || f.ContentChanges || f.HasEntries
 	return s
 }
 
-// keepsServing reports whether the private bridge is a read-only one, and returns its webhook,
-// if it has one. With that no client reads a wrong shape, so mere doubt is reason enough.
-func (f RollbackFacts) keepsServing() (bool, *conversion) {
-	if f.Hosted != nil && !f.HostUnreachable && f.Dependents != NoDependents {
-		return true, f.Hosted
+// unbridged returns the live CRD with the schemas that its versions have outside a run.
+func (f RollbackFacts) unbridged() *definition {
+	c := *f.Live
+	c.Spec.Versions = slices.Clone(c.Spec.Versions)
+	for i, live := range c.Spec.Versions {
+		if own := cmp.Or(crd.Version(f.Upgraded, live.Name), crd.Version(f.Record.Old, live.Name)); own != nil {
+			v := *own
+			v.Served, v.Storage = live.Served || bridge.Serves(f.Record.Old, live.Name), live.Storage
+			c.Spec.Versions[i] = v
+		}
 	}
-	return f.Dependents == HasDependents || bridge.IsReadOnly(f.Live) && !bridge.IsHosted(f.Live.Spec), nil
+	return &c
 }
 
 func (f RollbackFacts) changesStorage(version string) bool {
-	isOther := func(name string) bool { return name != version }
 	isNew := func(name string) bool { return !slices.Contains(f.Record.Old.Status.StoredVersions, name) }
-	wroteObjects := len(f.OriginalVersions) > 0
-	return bridge.IsPrivate(f.Live) || isOther(crd.StorageVersion(f.Live)) ||
-		slices.ContainsFunc(f.OriginalVersions, isOther) || slices.ContainsFunc(f.Live.Status.StoredVersions, isNew) ||
-		wroteObjects && isOther(crd.StorageVersion(f.Record.Target))
+	wroteAnother := f.HasEntries && crd.StorageVersion(f.Record.Target) != version
+	return bridge.Reveals(f.Live) || crd.StorageVersion(f.Live) != version || wroteAnother || slices.ContainsFunc(f.Live.Status.StoredVersions, isNew)
 }
 
-// stepPaths returns what the backup tells of the steps.
-func (f RollbackFacts) stepPaths() (paths StepPaths) {
-	paths.Written, paths.Removed = parsePaths(f.Record.Written), parsePaths(f.Record.Removed)
-	paths.Inputs = keptBy(f.Record.Old, f.OldSchemas, paths.Written)
-	for _, rename := range f.Record.Renames {
-		from, fromErr := objpath.Parse(rename.From)
-		to, toErr := objpath.Parse(rename.To)
-		if fromErr == nil && toErr == nil {
-			paths.Renames = append(paths.Renames, Rename{from, to})
-		}
+// stepPaths returns those of the run's steps, in both directions.
+func (f RollbackFacts) stepPaths(s Strategy) (paths StepPaths) {
+	for _, hop := range f.Hops {
+		paths.add(effectsOf(hop, engine.Hop{Migration: hop.Migration, Backward: !hop.Backward}))
 	}
+	recorded := journal.ParsePaths(f.Record.Written)
+	paths.Written = append(paths.Written, recorded...)
+	if !f.HopsAreKnown {
+		paths.Held = recorded
+	}
+	if !f.HopsAreKnown && s.Converts {
+		paths.Written, paths.Held = []objpath.Path{{}}, topLevelFields([]*definition{f.Upgraded, s.Target})
+	}
+	paths.Held = outermost(paths.Held, f.Upgraded, s.Target)
 	return paths
 }
 
 // Record returns what a resumed run and a rollback have to know of a strategy. since is
 // the objects' resourceVersion before the run changed anything.
 func (s Strategy) Record(since string) *journal.Record {
-	record := &journal.Record{Old: s.old, Target: s.Target, Since: since, Stays: s.Method == Move, Private: s.Method == Private, Hosted: s.Hosts(), Loose: s.PermissiveSchema, Versions: s.OtherVersions}
-	record.Written, record.Removed = printPaths(s.Steps.Written), printPaths(s.Steps.Removed)
-	for _, rename := range s.Steps.Renames {
-		record.Renames = append(record.Renames, journal.Rename{From: rename.From.String(), To: rename.To.String()})
+	return &journal.Record{
+		Old: s.old, Target: s.Target, Since: since, Stays: s.Method == Move, Converts: s.Converts, Hosted: s.Hosts(),
+		Loose: s.PermissiveSchema, Versions: s.OtherVersions, Written: journal.PrintPaths(s.Steps.Written),
 	}
-	return record
 }
 
-func printPaths(paths []objpath.Path) (texts []string) {
-	for _, path := range paths {
-		texts = append(texts, path.String())
-	}
-	return texts
-}
-
-func parsePaths(texts []string) (paths []objpath.Path) {
-	for _, text := range texts {
-		if path, err := objpath.Parse(text); err == nil {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+// IsBridge reports whether a CRD has the mark of an unfinished run, and the schemas that this has given it.
+func IsBridge(c *definition) bool {
+	mark, _ := marks.ReadRun(c.Annotations) // a damaged one tells nothing
+	return mark != nil && mark.State != marks.Finished && (mark.Generation == c.Generation || mark.Schemas == history.Digest(c))
 }

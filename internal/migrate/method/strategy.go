@@ -3,13 +3,13 @@
 package method
 
 import (
-	"fmt"
-
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/hold"
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
 type (
@@ -24,27 +24,18 @@ const (
 	Create  = "create"
 	InPlace = "inPlace"
 	Webhook = "webhook"
-	Private = "privateVersion"
 	// Move is for a CRD that stays as it is, while its objects go to another.
 	Move = "move"
 	// HostedWebhook is Webhook, where the run hosts that.
 	HostedWebhook = "hostedWebhook"
 )
 
-// Dependents says whether any object has an owner of the kind.
-type Dependents int
-
-// NoDependents is also for a kind whose run has no reason to look.
-const (
-	NoDependents Dependents = iota
-	UnknownDependents
-	HasDependents
-)
-
 // Observations are the facts that only the objects show.
 type Observations struct {
 	// LostVersions hold objects although the CRD no longer has them, as list errors showed.
 	LostVersions []string
+	// Private is true if the live CRD is the bridge of an earlier release, which serves no version of the kind's own.
+	Private bool
 	// WebhookDown is true if the live CRD's conversion webhook does not answer.
 	WebhookDown bool
 	// OwnersElsewhere is true if an object to write has a field owner at another version.
@@ -55,13 +46,10 @@ type Observations struct {
 	ReceivesEmits bool
 	// StepsPending is true if some object has yet to go through a Migration within its old version.
 	StepsPending bool
-	// HostUnreachable is true if the API server cannot call the webhook that the run hosts.
-	HostUnreachable bool
-	Dependents      Dependents
 }
 
 // Unreadable reports whether the objects could not be listed under the CRD that the run found.
-func (o Observations) Unreadable() bool { return o.WebhookDown || len(o.LostVersions) > 0 }
+func (o Observations) Unreadable() bool { return o.WebhookDown || o.Private || len(o.LostVersions) > 0 }
 
 // Strategy is the way to the target: the new CRD, or for a rollback the old one.
 type Strategy struct {
@@ -71,18 +59,19 @@ type Strategy struct {
 	Version string
 	// OtherVersions are those besides Version in which objects may be stored.
 	OtherVersions []string
-	// StorageOrder holds the storage version of each pass of the rewrite. Only a rollback,
-	// which puts each object back in its own version, has more than Version.
-	StorageOrder []string
+	// UnconvertedVersions are those of OtherVersions that the target keeps, with another schema and no webhook.
+	UnconvertedVersions []string
 	// StoredVersions is the target's status.storedVersions. If nil, that stays as it is.
 	StoredVersions []string
 
 	// StepsFrom, if set, is the version whose steps run on every object, in place.
 	StepsFrom string
-	// ReadOnly is true if a private bridge leaves the other versions served, for reading.
-	ReadOnly bool
-	// StrandsDependents is true if its outage could have them deleted. There is no safe way then.
-	StrandsDependents bool
+	// Converts is true if the run itself takes objects across versions, with every version served and no webhook.
+	Converts bool
+	// Held are the fields that nobody else may change. Their paths have no list in them, and none is below another.
+	Held []objpath.Path
+	// HoldsCreates is true if the shape of a new object could not be told.
+	HoldsCreates bool
 
 	// NeedsBridge is false where the live CRD can stand until the target replaces it.
 	NeedsBridge bool
@@ -92,7 +81,7 @@ type Strategy struct {
 	NeedsWebhook bool
 	// AwaitsWebhook is true if that may need time to answer: for its CA to be injected, or its Service to be routed.
 	AwaitsWebhook bool
-	// Conversion is that of the bridge. A private one has none, unless the run hosts it.
+	// Conversion is that of the bridge.
 	Conversion *conversion
 	// ForceWrite is true if every object needs a write, changed or not.
 	ForceWrite bool
@@ -107,8 +96,8 @@ type Strategy struct {
 	TargetApplied bool
 
 	Steps StepPaths
-	// OldDefaults holds the defaults that the bridge sheds, or is nil.
-	OldDefaults *crd.Schema
+	// OldDefaults holds, by version, the defaults that the bridge sheds.
+	OldDefaults map[string]*crd.Schema
 
 	kind      *engine.Kind
 	old       *definition
@@ -132,15 +121,21 @@ func (s Strategy) MethodName() string {
 	return s.Method
 }
 
-// Outage says what clients have to do without under a private bridge, or is "".
-func (s Strategy) Outage() string {
-	switch {
-	case s.Method != Private:
-		return ""
-	case s.ReadOnly:
-		return fmt.Sprintf("nobody else can write a %s from the bridge to the finish", s.Target.Spec.Names.Kind)
+// NeedsHold is false where the run only replaces the CRD by one that has a place for every value.
+func (s Strategy) NeedsHold() bool {
+	return s.Method != Create && s.Method != Move && (s.NeedsBridge || s.ForceWrite || len(s.Held) > 0)
+}
+
+// HoldTerms returns what the hold refuses until the last pass.
+func (s Strategy) HoldTerms() hold.Terms {
+	terms := hold.Terms{Fields: s.Held, Scale: s.bridge.Scales(s.Held), Exceptions: hold.Exceptions{Creates: !s.HoldsCreates}}
+	if bridge.HasWebhook(crdSpec{Conversion: s.Conversion}) {
+		terms.Version = s.Version
 	}
-	return fmt.Sprintf("nobody else can read or write a %s from the bridge to the finish", s.Target.Spec.Names.Kind)
+	if s.Converts {
+		terms.Kept = bridge.StoredAsField
+	}
+	return terms
 }
 
 // Leaving returns the versions that are served before the run, and not after it.
@@ -176,26 +171,17 @@ func (s Strategy) ConvertsTo(version string) bool {
 func (s Strategy) Drops(version string) bool { return crd.Version(s.Target, version) == nil }
 
 // ChangesWithin reports whether there are steps within the target's version.
-func (s Strategy) ChangesWithin() bool { return len(s.Steps.Written) > 0 }
-
-// AcceptsBothShapes reports whether any object is valid under the bridge.
-func (s Strategy) AcceptsBothShapes() bool { return s.PermissiveSchema || s.Method == Private }
+func (s Strategy) ChangesWithin() bool { return s.Steps.AreWithin }
 
 // BridgeSpec returns the bridge with a storage version, to replace live.
 func (s Strategy) BridgeSpec(storage string, live *definition) crdSpec {
-	switch {
-	case s.ReadOnly:
-		return s.bridge.ReadOnly(storage, s.Conversion)
-	case s.Method == Private:
-		return s.bridge.Private(storage)
-	}
 	return s.withInjectedCA(s.bridge.Served(storage, s.Conversion, s.PermissiveSchema), live)
 }
 
 // TargetSpec returns the target, to replace live.
 func (s Strategy) TargetSpec(live *definition) crdSpec { return s.withInjectedCA(s.Target.Spec, live) }
 
-// withInjectedCA falls back on the caBundle from before the run, which a private or a hosted bridge sheds.
+// withInjectedCA falls back on the caBundle from before the run, which a bridge sheds if it has no webhook or a hosted one.
 func (s Strategy) withInjectedCA(spec crdSpec, live *definition) crdSpec {
 	if s.old == nil || bridge.HasLastingWebhook(live.Spec) {
 		return spec
@@ -205,7 +191,7 @@ func (s Strategy) withInjectedCA(spec crdSpec, live *definition) crdSpec {
 
 // Suspended names what clients have to do without while a served bridge stands.
 func (s Strategy) Suspended() []string {
-	if !s.NeedsBridge || !s.PermissiveSchema || s.Method == Private {
+	if !s.NeedsBridge || !s.PermissiveSchema {
 		return nil
 	}
 	return s.bridge.Suspended()
@@ -224,10 +210,10 @@ func (s Strategy) CheckVersions(live *definition, bridged bool) (versions []stri
 		}
 		return versions
 	}
-	if s.Method != Private && bridge.Serves(live, s.Version) && (converts || bridged) && !s.takesWebhookOff(live) {
+	if bridge.Serves(live, s.Version) && (converts || bridged) && !s.takesWebhookOff(live) {
 		return []string{s.Version}
 	}
-	onlyOtherShape := stored != s.Version && converts && s.Method == InPlace && len(s.OtherVersions) == 0
+	onlyOtherShape := stored != s.Version && converts && s.Method == InPlace && len(s.OtherVersions) == 0 && !s.Converts
 	if stored == "" || onlyOtherShape {
 		return nil
 	}
@@ -253,4 +239,10 @@ func (s Strategy) ViewVersion(live *definition) string {
 		}
 	}
 	return ""
+}
+
+// CanRetreat is false if, once the bridge has stood in place of a CRD, others' writes may have stored
+// objects in a version that is not that of their shape, which that CRD's webhook would go by.
+func (s Strategy) CanRetreat(replaced *definition) bool {
+	return !s.Converts || !bridge.HasWebhook(replaced.Spec) || len(replaced.Status.StoredVersions) < 2
 }

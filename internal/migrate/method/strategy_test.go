@@ -2,12 +2,10 @@ package method
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/crd"
@@ -67,13 +65,15 @@ func facts(old, target string, migrations *engine.Set) Facts {
 // describe names the method, the other versions, and the properties that hold.
 func describe(s Strategy) string {
 	words := append([]string{s.MethodName()}, s.OtherVersions...)
+	if s.Converts {
+		words[0] = "converts"
+	}
 	for _, p := range []struct {
 		name  string
 		holds bool
 	}{
 		{"bridge", s.NeedsBridge}, {"permissive", s.PermissiveSchema}, {"calls-webhook", s.NeedsWebhook},
 		{"force", s.ForceWrite}, {"pruned", s.ReadsArePruned}, {"again", s.CheckAgain},
-		{"read-only", s.ReadOnly}, {"strands", s.StrandsDependents},
 	} {
 		if p.holds {
 			words = append(words, p.name)
@@ -107,14 +107,14 @@ func TestDecide(t *testing.T) {
 			f.LastRun = &marks.Run{Migrations: within.Digest(), Generation: 1, StoredAs: "v1"}
 		}, "inPlace"},
 		{"the versions differ only in name", "v1:old v2:old", "v2:old", nil, nil, "inPlace v1 bridge force"},
-		{"across versions with no webhook", "v1:old", "v2:new", across, nil, "privateVersion v1 bridge"},
-		{"both versions may hold objects", "v2:new v1:old", "v2:new", across, nil, "privateVersion v1 bridge pruned again"},
+		{"across versions with no webhook", "v1:old", "v2:new", across, nil, "converts v1 bridge permissive force"},
+		{"both versions may hold objects", "v2:new v1:old", "v2:new", across, nil, "converts v1 bridge permissive force pruned again"},
 		{"through the old webhook", "v1:old v2:new webhook", "v2:new", across, nil, "webhook v1 bridge calls-webhook force"},
 		{"through a new one", "v1:old", "v2:new v1:old webhook", across, nil, "webhook v1 bridge calls-webhook force again"},
-		{"the old one is down", "v1:old v2:new webhook", "v2:new", across, func(f *Facts) { f.WebhookDown = true }, "privateVersion v1 bridge again"},
-		{"it is not wanted", "v1:old v2:new webhook", "v2:new", across, func(f *Facts) { f.WithoutWebhook = true }, "privateVersion v1 bridge"},
-		{"a step emits", "v1:old v2:new webhook", "v2:new", migration("v1", "v2", `{emit: "{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a'}}"}`), nil, "privateVersion v1 bridge"},
-		{"a version is lost", "v2:new", "v2:new", across, func(f *Facts) { f.LostVersions = []string{"v1"} }, "privateVersion v1 bridge permissive pruned again"},
+		{"the old one is down", "v1:old v2:new webhook", "v2:new", across, func(f *Facts) { f.WebhookDown = true }, "converts v1 bridge permissive force again"},
+		{"it is not wanted", "v1:old v2:new webhook", "v2:new", across, func(f *Facts) { f.WithoutWebhook = true }, "converts v1 bridge permissive force"},
+		{"a step emits", "v1:old v2:new webhook", "v2:new", migration("v1", "v2", `{emit: "{'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'a'}}"}`), nil, "converts v1 bridge permissive force"},
+		{"a version is lost", "v2:new", "v2:new", across, func(f *Facts) { f.LostVersions = []string{"v1"} }, "converts v1 bridge permissive force pruned again"},
 		{"the target stands in place of the bridge", "v1:old", "v1:new", within, resumedUnder("v1:new"), "inPlace bridge permissive pruned again"},
 		{"the old CRD does", "v1:old", "v1:new", within, resumedUnder("v1:old"), "inPlace bridge permissive pruned again"},
 	} {
@@ -139,35 +139,25 @@ func TestTheMethodsInTheirOrder(t *testing.T) {
 	}{
 		{"steps that only remove", "v1:old", "v2:new", "{remove: spec.legacy}", "host", "inPlace"},
 		{"or add", "v1:old", "v2:new", "{default: {path: spec.replicas, value: 1}}", "", "inPlace"},
-		{"but not a field that the target has", "v1:old", "v2:new", "{remove: spec.image}", "", "privateVersion"},
-		{"nor on a condition", "v1:old", "v2:new", "{when: has(self.spec.size), remove: spec.legacy}", "", "privateVersion"},
-		{"nor one that may be absent on purpose", "v1:old v2:new", "v2:new", "{default: {path: spec.replicas, value: 1}}", "", "privateVersion"},
+		{"but not a field that the target has", "v1:old", "v2:new", "{remove: spec.image}", "", "converts"},
+		{"nor on a condition", "v1:old", "v2:new", "{when: has(self.spec.size), remove: spec.legacy}", "", "converts"},
+		{"nor one that may be absent on purpose", "v1:old v2:new", "v2:new", "{default: {path: spec.replicas, value: 1}}", "", "converts"},
 		{"a webhook that is there comes before a hosted one", "v1:old v2:new webhook", "v2:new", rename, "host", "webhook"},
 		{"unless it is down", "v1:old v2:new webhook", "v2:new", rename, "host down", "hostedWebhook"},
-		{"or is stopped with the operator", "v1:old v2:new webhook", "v2:new", rename, "host stop stops-webhook", "hostedWebhook"},
+		{"or is stopped with the operator", "v1:old v2:new webhook", "v2:new", rename, "host stops-webhook", "hostedWebhook"},
 		{"a hosted one comes before one that is yet to come", "v1:old", "v2:new v1:old webhook", rename, "host", "hostedWebhook"},
-		{"and before an outage", "v1:old", "v2:new", rename, "host dependents", "hostedWebhook"},
-		{"it cannot emit", "v1:old", "v2:new", emit, "host", "privateVersion"},
-		{"an outage with dependents", "v1:old", "v2:new", rename, "dependents", "privateVersion strands"},
-		{"with the operator stopped", "v1:old", "v2:new", rename, "dependents stop", "privateVersion read-only"},
-		{"with that and no dependents", "v1:old", "v2:new", rename, "stop", "privateVersion"},
-		{"where they cannot be looked for", "v1:old", "v2:new", rename, "unknown", "privateVersion"},
-		{"there, with the operator stopped", "v1:old", "v2:new", rename, "unknown stop", "privateVersion read-only"},
+		{"and before converting in place", "v1:old", "v2:new", rename, "host", "hostedWebhook"},
+		{"it cannot emit", "v1:old", "v2:new", emit, "host", "converts"},
 	} {
 		f := facts(c.old, c.target, migration("v1", "v2", c.steps))
 		for fact := range strings.FieldsSeq(c.given) {
 			map[string]func(){
 				"host":          func() { f.Hosted = hosted },
 				"down":          func() { f.WebhookDown = true },
-				"stop":          func() { f.Stopping = true },
 				"stops-webhook": func() { f.WebhookStops = true },
-				"dependents":    func() { f.Dependents = HasDependents },
-				"unknown":       func() { f.Dependents = UnknownDependents },
 			}[fact]()
 		}
-		words := strings.Fields(describe(must(Decide(f))))
-		dependents := slices.DeleteFunc(words[1:], func(word string) bool { return word != "read-only" && word != "strands" })
-		if got := strings.Join(append(words[:1], dependents...), " "); got != c.want {
+		if got := strings.Fields(describe(must(Decide(f))))[0]; got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -182,71 +172,48 @@ func TestAResumedRunKnowsItsOwnBridge(t *testing.T) {
 	if got := describe(must(Decide(f))); got != "inPlace bridge permissive" {
 		t.Errorf("got %q", got)
 	}
-	if got := Intruders(f.Resumed, nil, f.Live); got != nil {
-		t.Errorf("it took its bridge for %d intruders", len(got))
-	}
 }
 
 func TestDecideRollback(t *testing.T) {
 	for _, c := range []struct {
-		name, old, live string
-		stored          []string
-		replaced        bool
-		want, order     string
+		name, old, live      string
+		hasEntries, replaced bool
+		want                 string
 	}{
-		{"within a version", "v1:old", "v1:new", []string{"v1"}, false, "inPlace bridge permissive", "v1"},
-		{"before any object was backed up", "v1:old", "v1:new", nil, false, "inPlace permissive", "v1"},
-		{"with the old CRD back already", "v1:old", "v1:old", []string{"v1"}, true, "inPlace bridge permissive pruned again", "v1"},
-		{"to another version", "v1:old", "v2:new", []string{"v1"}, false, "privateVersion bridge permissive force again", "v1"},
-		{"to two", "v2:new v1:old", "v2:new", []string{"v2", "v1"}, false, "privateVersion bridge permissive force again", "v1 v2"},
+		{"within a version", "v1:old", "v1:new", true, false, "inPlace bridge permissive"},
+		{"before any object was journalled", "v1:old", "v1:new", false, false, "inPlace permissive"},
+		{"with the old CRD back already", "v1:old", "v1:old", true, true, "inPlace bridge permissive pruned again"},
+		{"to another version", "v1:old", "v2:new", true, false, "converts bridge permissive force"},
 	} {
 		old, live := widgets(c.old), widgets(c.live)
-		s := DecideRollback(RollbackFacts{Record: &journal.Record{Old: old, Target: live}, Live: live, OriginalVersions: c.stored, Replaced: c.replaced})
-		if got, order := describe(s), strings.Join(s.StorageOrder, " "); got != c.want || order != c.order {
-			t.Errorf("%s: got %q in the order %q, want %q and %q", c.name, got, order, c.want, c.order)
-		}
-	}
-}
-
-func TestOnlyPlainMovesIntoTheStatusAreRenames(t *testing.T) {
-	for steps, want := range map[string][]journal.Rename{
-		rename: nil,
-		"{move: {from: status.a, to: status.b}}, {move: {from: spec.c, to: status.d}}":                {{From: "status.a", To: "status.b"}, {From: "spec.c", To: "status.d"}},
-		"{move: {from: status.a, to: status.b}}, {cast: {path: status.b, from: string, to: integer}}": nil,
-		"{when: has(self.spec), move: {from: status.a, to: status.b}}":                                nil,
-		"{at: 'status.list[*]', move: {from: a, to: b}}":                                              nil,
-	} {
-		got := must(Decide(facts("v1:old", "v1:new", migration("v1", "v1", steps)))).Record("").Renames
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s:\n%s", steps, diff)
-		}
-	}
-}
-
-func TestIntruders(t *testing.T) {
-	record := &journal.Record{Old: widgets("v1:old"), Target: widgets("v1:new")}
-	for _, c := range []struct {
-		name, live string
-		generation int64
-		mark       *marks.Run
-		want       string
-	}{
-		{"nothing has changed yet", "v1:old", 1, &marks.Run{Generation: 1}, ""},
-		{"the old CRD has replaced the bridge", "v1:old", 3, &marks.Run{Generation: 2}, "live"},
-		{"the run was killed under its own target", "v1:new", 3, &marks.Run{Generation: 3}, "live"},
-		{"there was a change that cannot be seen", "v1:old", 4, &marks.Run{Generation: 2}, "live target"},
-		{"the mark is of the first release", "v1:new", 4, &marks.Run{}, "live old"},
-		{"the run has finished", "v1:new", 3, &marks.Run{Generation: 3, State: marks.Finished}, ""},
-		{"the old CRD has come and gone since", "v1:new", 5, &marks.Run{Generation: 3, State: marks.Finished}, "old"},
-	} {
-		live := widgets(c.live)
-		live.Generation = c.generation
-		var got []string
-		for _, intruder := range Intruders(record, c.mark, live) {
-			got = append(got, []string{"live", "old", "target"}[slices.Index([]*definition{live, record.Old, record.Target}, intruder)])
-		}
-		if strings.Join(got, " ") != c.want {
+		s := DecideRollback(RollbackFacts{
+			Record: &journal.Record{Old: old, Target: live}, Live: live, Upgraded: live, HasEntries: c.hasEntries, Replaced: c.replaced,
+			OldSchemas: must(crd.NewSchemas([]*definition{old})), UpgradedSchema: must(crd.NewSchema(live, crd.StorageVersion(live))),
+		})
+		if got := describe(s); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestWhatIsHeld(t *testing.T) {
+	for steps, want := range map[string]string{
+		rename:                  "spec.replicas spec.size",
+		"{remove: spec.legacy}": "",
+		"{when: 'self.spec.size > 1', remove: spec.legacy}":            "spec.size",
+		"{at: 'spec.ports[*]', move: {from: port, to: number}}":        "spec.ports",
+		"{at: 'spec.ports[*]', remove: port}":                          "",
+		"{set: {spec.image: \"self.metadata.name + self.spec.tier\"}}": "spec.image spec.tier",
+		"{default: {path: metadata.labels.team, value: a}}":            "metadata.labels.team",
+		"{require: {rule: 'size(self) > 0', message: a}}":              "spec status metadata.annotations metadata.labels",
+	} {
+		s := must(Decide(facts("v1:old", "v1:old", migration("v1", "v1", steps))))
+		if got := strings.Join(journal.PrintPaths(s.Held), " "); got != want {
+			t.Errorf("%s: got %q, want %q", steps, got, want)
+		}
+	}
+	s := must(Decide(facts("v1:old", "v1:new", migration("v1", "v1", "{remove: spec.legacy}, {remove: status.connectors}"))))
+	if got, want := strings.Join(journal.PrintPaths(s.Held), " "), "spec.allow spec.hint spec.ports spec.size spec.tier status.ready"; got != want {
+		t.Errorf("of what the target lacks and no step names, it holds %q, want %q", got, want)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // it is stored in and whether or not they have run before. It is "" if there is none.
 func (f Facts) unambiguousSource(s Strategy) (source string) {
 	// With a webhook there is a stash, which only that can read.
-	if !s.isRouted() || f.wasPrivate() || bridge.HasWebhook(f.Old.Spec) || bridge.HasWebhook(f.Target.Spec) {
+	if !s.isRouted() || f.hasConverted() || bridge.HasWebhook(f.Old.Spec) || bridge.HasWebhook(f.Target.Spec) {
 		return ""
 	}
 	source = slices.MaxFunc(s.OtherVersions, func(a, b string) int { return len(s.Route(a)) - len(s.Route(b)) })

@@ -24,7 +24,7 @@ type Dependents struct {
 	// Resources are where it looks. The default is everywhere.
 	Resources []schema.GroupResource
 	// Own holds the run's CRDs by name, as they stand; one that is not installed is nil.
-	// Discovery lags behind them, and a bridge may take writes at one version only.
+	// Discovery lags behind them.
 	Own map[string]*definition
 }
 

@@ -41,7 +41,7 @@ func (e Endpoint) Try(ctx context.Context, w plan.Write) (trial Trial, err error
 
 func (e Endpoint) tryPart(ctx context.Context, w plan.Write, want *jsontree.Node, part cr.Part, subresource string) (Trial, error) {
 	var invalid *problem.Fault
-	if e.isPrivate() || cr.Version(w.Want) == e.resource.Version {
+	if e.reveals || cr.Version(w.Want) == e.resource.Version {
 		reply, err := e.put(ctx, want, subresource, true)
 		if err == nil {
 			return Trial{Fault: alteration(part(want), part(reply), " would not survive the write")}, nil

@@ -13,7 +13,6 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 )
@@ -22,8 +21,8 @@ type definition = apiextensionsv1.CustomResourceDefinition
 
 // Endpoint reads and writes the objects of a CRD at one version.
 //
-// At the private version, an object that it returns has the apiVersion in which
-// etcd holds it. So everywhere else, an object's apiVersion is that of its shape.
+// Under a bridge that reveals it, an object that it returns or is given has the apiVersion
+// of its shape, and not that of the Endpoint.
 type Endpoint struct {
 	// Storage is the version in which a write is stored.
 	Storage string
@@ -32,35 +31,32 @@ type Endpoint struct {
 
 	client   *kube.Client
 	resource schema.GroupVersionResource
+	reveals  bool
 	// manager is the field manager of its writes, if not the migrator.
 	manager string
 }
 
-// NewEndpoint returns the one for a version, or under a private bridge, the only one.
+// NewEndpoint returns the one for a version.
 func NewEndpoint(client *kube.Client, c *definition, version string) Endpoint {
-	if bridge.IsPrivate(c) {
-		version = marks.PrivateVersion
-	}
 	v := crd.Version(c, version)
 	return Endpoint{
 		Storage: crd.StorageVersion(c), StatusApart: v != nil && v.Subresources != nil && v.Subresources.Status != nil,
-		client: client, resource: schema.GroupVersionResource{Group: c.Spec.Group, Version: version, Resource: c.Spec.Names.Plural},
+		client: client, reveals: bridge.Reveals(c), resource: schema.GroupVersionResource{Group: c.Spec.Group, Version: version, Resource: c.Spec.Names.Plural},
 	}
 }
 
-func (e Endpoint) isPrivate() bool { return e.resource.Version == marks.PrivateVersion }
-
-func (e Endpoint) path() string { return kube.Path(e.resource, "", "") }
+// Path returns that of the list of all objects.
+func (e Endpoint) Path() string { return kube.Path(e.resource, "", "") }
 
 func (e Endpoint) pathOf(object *jsontree.Node) string {
 	return kube.Path(e.resource, object.Get("metadata", "namespace").Text(), object.Get("metadata", "name").Text())
 }
 
 func (e Endpoint) decode(object *jsontree.Node) *jsontree.Node {
-	if !e.isPrivate() || object == nil {
+	if !e.reveals || object == nil {
 		return object
 	}
-	version := e.Storage // of a reply to a write, which has no defaults of the stored version
+	version := e.Storage
 	if storedAs := object.Delete(bridge.StoredAsField); storedAs != nil {
 		version = storedAs.Text()
 	}
@@ -70,7 +66,7 @@ func (e Endpoint) decode(object *jsontree.Node) *jsontree.Node {
 
 // List calls visit for each page.
 func (e Endpoint) List(ctx context.Context, visit func(kube.Page) error) error {
-	return e.client.List(ctx, kube.Request{Path: e.path(), Served: true}, func(page kube.Page) error {
+	return e.client.List(ctx, kube.Request{Path: e.Path(), Served: true}, func(page kube.Page) error {
 		for _, object := range page.Items {
 			e.decode(object)
 		}
@@ -80,18 +76,18 @@ func (e Endpoint) List(ctx context.Context, visit func(kube.Page) error) error {
 
 // SamePage reads a page of another version's list again, at this one.
 func (e Endpoint) SamePage(ctx context.Context, page kube.Page) (kube.Page, error) {
-	return e.client.Page(ctx, kube.Request{Path: e.path(), Query: page.Query})
+	return e.client.Page(ctx, kube.Request{Path: e.Path(), Query: page.Query})
 }
 
 // Now returns the present resourceVersion of the whole resource.
 func (e Endpoint) Now(ctx context.Context) (string, error) {
-	page, err := e.client.Page(ctx, kube.Request{Path: e.path(), Query: url.Values{"limit": {"1"}}})
+	page, err := e.client.Page(ctx, kube.Request{Path: e.Path(), Query: url.Values{"limit": {"1"}}})
 	return page.ResourceVersion, err
 }
 
 // Watch calls visit, from another goroutine, for each write after a resourceVersion.
 func (e Endpoint) Watch(ctx context.Context, resourceVersion string, visit func(*jsontree.Node)) (*kube.Watch, error) {
-	return e.client.Watch(ctx, e.path(), resourceVersion, func(object *jsontree.Node) { visit(e.decode(object)) })
+	return e.client.Watch(ctx, e.Path(), resourceVersion, func(object *jsontree.Node) { visit(e.decode(object)) })
 }
 
 // Get reads an object anew. It returns nil if that has been deleted, or replaced by another.
@@ -109,7 +105,7 @@ var strict = url.Values{"fieldValidation": {"Strict"}}
 // the resourceVersion in it. Strict validation makes an error of any pruning.
 func (e Endpoint) put(ctx context.Context, object *jsontree.Node, subresource string, dryRun bool) (*jsontree.Node, error) {
 	body := cr.Without(object)
-	if version := cr.Version(object); e.isPrivate() && version != e.Storage {
+	if version := cr.Version(object); e.reveals && version != e.Storage {
 		body.Set(bridge.StoredAsField, jsontree.NewString(version)) // its shape is not that of the storage version
 	}
 	cr.SetVersion(body, e.resource.Version)

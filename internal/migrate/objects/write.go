@@ -10,46 +10,65 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/ownership"
 )
 
+// Result says how far the writes of a change have got.
+type Result struct {
+	// Object is as the last write that is known to have landed has left it.
+	Object *jsontree.Node
+	// Writes counts those.
+	Writes int
+	// Written holds the parts whose write has landed, or may have.
+	Written journal.Parts
+}
+
 // Store makes the writes that are needed: of the object, its status and its managedFields.
-// It returns the object as the last write that landed has left it, also with an error. That
-// is w.Current if none is known to have.
-func (e Endpoint) Store(ctx context.Context, w plan.Write) (*jsontree.Node, error) {
+// Its Result holds also with an error.
+func (e Endpoint) Store(ctx context.Context, w plan.Write) (Result, error) {
 	main := cr.Part(cr.Content)
 	if e.StatusApart {
 		main = cr.Main
 	}
-	object := w.Current
-	step := func(reply *jsontree.Node, err error) error {
+	result := Result{Object: w.Current}
+	note := func(reply *jsontree.Node, err error) error {
 		if err == nil {
-			object = reply
+			result.Object = reply
+			result.Writes++
 		}
 		return err
 	}
 	if !cr.Same(main, w.Current, w.Want) || cr.Version(w.Current) != cr.Version(w.Want) {
-		if err := step(e.putPart(ctx, object, w.Want, w.Mark, main, "")); err != nil {
-			return object, err
+		err := note(e.putPart(ctx, w.Current, w.Want, main, ""))
+		result.Written.Main = !kube.NeverLanded(err)
+		result.Written.Status = result.Written.Main && !e.StatusApart
+		if err != nil {
+			return result, err
 		}
 	}
 	if e.StatusApart && !cr.Same(cr.Status, w.Current, w.Want) {
-		if err := step(e.putPart(ctx, object, cr.Assemble(object, object, w.Want), nil, cr.Status, "/status")); err != nil {
-			return object, err
+		err := note(e.putPart(ctx, result.Object, cr.Assemble(result.Object, result.Object, w.Want), cr.Status, "/status"))
+		if result.Written.Status = !kube.NeverLanded(err); err != nil {
+			return result, err
 		}
 	}
 	if w.Owners != nil {
-		if err := step(e.putOwners(ctx, object, w.Owners)); err != nil {
-			return object, err
+		reply, err := e.putOwners(ctx, result.Object, w.Owners)
+		if err != nil {
+			return result, err
+		}
+		if reply != result.Object {
+			_ = note(reply, nil)
 		}
 	}
-	if w.Force && object == w.Current {
-		err := step(e.putPart(ctx, object, object, nil, main, ""))
-		return object, err
+	if w.Force && result.Writes == 0 {
+		err := note(e.putPart(ctx, w.Current, w.Current, main, ""))
+		return result, err
 	}
-	return object, nil
+	return result, nil
 }
 
 // withOwners returns an object with other managedFields. With none, the API server takes
@@ -68,8 +87,8 @@ func withOwners(object *jsontree.Node, owners ownership.Entries) (*jsontree.Node
 // putPart writes, and compares the reply with what was meant. If admission has taken
 // something out, the data may by then be nowhere but in the backup, so it writes back
 // what was there.
-func (e Endpoint) putPart(ctx context.Context, current, want *jsontree.Node, mark ownership.Entries, part cr.Part, subresource string) (*jsontree.Node, error) {
-	body, err := withOwners(want, mark)
+func (e Endpoint) putPart(ctx context.Context, current, want *jsontree.Node, part cr.Part, subresource string) (*jsontree.Node, error) {
+	body, err := withOwners(want, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -121,8 +140,10 @@ func (e Endpoint) putOwners(ctx context.Context, object *jsontree.Node, owners f
 		return nil, problem.New(problem.WriteAltered, "%s did not survive a write of the field owners; the backup has it", lost.Path.Pattern()).
 			WithCure("an admission webhook drops or alters it: run again with --bypass-webhooks")
 	}
-	// The API server drops entries that it cannot convert or that etcd has no room for, and says nothing.
-	if len(want) > 0 && reply.Get("metadata", "managedFields").Len() == 0 {
+	// The API server answers 200 where it cannot convert the entries, or etcd has no room for them. It then has
+	// none or, from Kubernetes 1.36, the earlier ones.
+	got, _ := ownership.Of(reply) // it has written them
+	if have, _ := ownership.Of(object); len(want) > 0 && len(got) == 0 || got.Equal(have) {
 		return nil, problem.New(problem.OwnershipLost, "the API server did not keep metadata.managedFields").
 			WithCure("see that the conversion webhook answers and that the object is well below etcd's size limit, and run again")
 	}

@@ -51,11 +51,30 @@ func (e *Exemption) Grant(ctx context.Context, crds []*definition, settle time.D
 	if err != nil {
 		return err
 	}
-	if _, err := e.grant(ctx, guards, crds, notes, e.name, false); err != nil {
+	locked, err := e.grant(ctx, guards, crds, notes, e.name, false)
+	if err != nil {
 		return err
 	}
 	// Nothing shows when the API servers have taken that up.
-	return kube.Sleep(ctx, max(settle, policyDelay))
+	if err := kube.Sleep(ctx, max(settle, policyDelay)); err != nil {
+		return err
+	}
+	return e.warnIfTakenOut(ctx, crds, locked, notes)
+}
+
+// warnIfTakenOut finds the guards whose own controller has written them anew, as Kyverno's does.
+func (e *Exemption) warnIfTakenOut(ctx context.Context, crds []*definition, locked []string, notes *problem.List) error {
+	guards, err := ListGuards(ctx, e.client)
+	isEntry := func(m jsontree.Member) bool { return m.Value.Get("name").Text() == e.name }
+	for _, c := range guards.configurations {
+		for _, g := range c.guards {
+			wasGranted := slices.ContainsFunc(crds, g.seesWrites) && !slices.Contains(locked, g.name)
+			if wasGranted && !slices.ContainsFunc(g.body.Get("matchConditions").Members(), isEntry) {
+				notes.Warn(notExempt("someone has taken the run's exemption out of %s, so --bypass-webhooks does not get past %s", c, g.name))
+			}
+		}
+	}
+	return err
 }
 
 func (e *Exemption) grant(ctx context.Context, guards Guards, crds []*definition, notes *problem.List, name string, dryRun bool) (locked []string, _ error) {

@@ -8,15 +8,19 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
 // forObject returns f with the Migrations that an object has yet to go through. input is its content.
-func (f Forward) forObject(o Object, input *jsontree.Node) Forward {
+func (f Forward) forObject(input *jsontree.Node, isConverted bool) Forward {
+	s := f.Strategy
+	comesThroughWebhook := s.Method == method.Webhook && cr.Version(input) == s.Version && !slices.Contains(f.Facts.Old.Status.StoredVersions, s.Version)
+	f.isConverted = isConverted
 	if f.kind = f.Facts.Kind(); f.kind == nil {
 		return f
 	}
 	upgrade := history.Upgrade{Kind: f.kind, Old: f.oldSchema(cr.Version(input)), Target: f.Target.Schema}
-	if f.reusesNames() && f.isConverted(o) {
+	if f.reusesNames() && (isConverted || comesThroughWebhook) {
 		upgrade.Kind, upgrade.Old = f.kind.Settled(), nil
 	} else if !f.reusesNames() && f.Facts.Proven == f.Facts.Included && cr.Version(input) == f.Strategy.Version {
 		return f // no object is older, and the steps leave a newer one alone
@@ -34,29 +38,14 @@ func (f Forward) settled() Forward {
 	return f
 }
 
-// isConverted reports whether an object is known to have been through the steps.
-func (f Forward) isConverted(o Object) bool {
-	s := f.Strategy
-	comesThroughWebhook := s.Method == method.Webhook && cr.Version(o.Live) == s.Version && !slices.Contains(f.Facts.Old.Status.StoredVersions, s.Version)
-	return isWritten(o) || comesThroughWebhook
-}
-
-// isWritten reports whether the run's change of an object is known to have landed.
-func isWritten(o Object) bool {
-	latest := o.History.Latest()
-	if o.Progress >= Begun || o.History.Verified {
-		return true
+// checkAge doubts an object that was written under the bridge with no hold, where its names can be meant in two senses.
+func (f Forward) checkAge(o Object, from origin, c *conversion) problem.Faults {
+	isKnown := o.Held || !o.Bridged || from.isChecked || from.entry != nil && !from.isEdited || cr.UntouchedSince(o.Live, f.Run.Since)
+	if isKnown || !f.reusesNames() {
+		return nil
 	}
-	return latest != nil && latest.After != nil && (IsMarked(o.Live) && !IsMarked(latest.Before) || cr.Same(cr.Spec, latest.After, o.Live) && !cr.SameRevision(latest.Before, o.Live))
-}
-
-const causeEitherAge = "it was edited while the run was interrupted, and has a name that the Migrations give up and use again: it cannot be told in which sense"
-
-// isOfEitherAge reports whether a change would convert an object that the run may have converted already.
-func (f Forward) isOfEitherAge(o Object, change Change) bool {
-	if !f.reusesNames() || change.Faults != nil || o.Progress != Untried || !mayHaveWritten(o) {
-		return false
+	if settled, faults := f.settled().convert(o, c.before); faults != nil || cr.Same(cr.Content, settled.after, c.after) {
+		return nil
 	}
-	c, faults := f.settled().convert(o, o.Live, false)
-	return faults == nil && !cr.Same(cr.Spec, c.after, change.Want)
+	return problem.Faults{f.Run.inDoubt("it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense")}
 }

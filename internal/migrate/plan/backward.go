@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/crd"
@@ -11,7 +12,6 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
 	"github.com/crdshift/crdshift/internal/ownership"
 )
 
@@ -20,19 +20,15 @@ import (
 type Backward struct {
 	Strategy method.Strategy
 	Facts    method.RollbackFacts
-	// Upgraded is the schema in which the run stored objects.
-	Upgraded *crd.Schema
 	Run      Run
-	// Finished is true if the run had finished, so that every object was in the new shape.
-	Finished bool
 	// Emitted holds the names of the objects of this kind that the run created.
 	Emitted map[string]bool
 	// Inverse is nil if the run's Migrations are not known.
 	Inverse *Inverse
 	// Force drops what has no way back.
 	Force bool
-	// IsNewShaped reports whether an object is known to have the shape that the run left.
-	IsNewShaped func(live *jsontree.Node) bool
+	// Since is the objects' resourceVersion before an earlier rollback changed any, or nil if there was none.
+	Since *string
 }
 
 func createdSince() *problem.Fault {
@@ -49,94 +45,91 @@ func editedSince() *problem.Fault {
 func (b Backward) Plan(o Object) Change {
 	link, _ := marks.ReadLink(cr.Annotation(o.Live, marks.MovedFromAnnotation).Text()) // the move reports a damaged one
 	isCopy := link != nil && link.Run == b.Run.ID
-	if isCopy || IsLeavingEmitted(o.Live) || b.Emitted[cr.Name(o.Live)] && IsUnedited(o.Live) {
-		return Change{Write: newWrite(o.Live, o.Live), Effect: Unchanged, Saved: true} // it is deleted
-	}
-	if b.Strategy.Target == nil && b.Force {
-		return Change{Write: newWrite(o.Live, o.Live), Effect: Unchanged, Saved: true} // its CRD stays
-	}
-	if b.Strategy.Target == nil {
+	switch {
+	case isCopy, IsLeavingEmitted(o.Live), b.Emitted[cr.Name(o.Live)] && IsUnedited(o.Live): // it is deleted
+		return unchanged(o.Live)
+	case o.History.Restored, b.Strategy.Target == nil && b.Force: // its CRD stays
+		return unchanged(o.Live)
+	case b.Strategy.Target == nil:
 		return failure(problem.New(problem.CreatedSince, "it was created since the run, which has created its CRD").
 			WithCure("delete it; or keep it and the CRD, with --force"))
 	}
-	var carried *journal.Entry
-	seemsCarried := false
-	if o.History, carried = o.History.SplitUndoing(); carried != nil && o.Progress != Done {
-		change, landed, ok := b.resumeCarry(o, carried)
-		if ok {
-			return change
+	j := judge{b.Run, b.Strategy, b.Facts.UpgradedSchema, b.oldSchema(b.Strategy.Version)}
+	if o.Confirming {
+		change := j.confirm(o, o.History.Undoing)
+		if change.Faults == nil && change.Owners == nil && HasStaleOwners(b.Strategy.Target, o.Live) {
+			change.Owners = undoing{Backward: b, Object: o}.ownersFor(change.Write, origin{object: o.Live}, carried{})
 		}
-		if landed {
-			o.Progress, seemsCarried = Done, true
-		}
-	}
-	u := &undoing{Backward: b, Object: o, object: withoutCheck(o.Live).Clone()}
-	if seemsCarried { // the old CRD's webhook may have done that, and not the rollback
-		if doubt := u.restoreRemovedIfBack(); doubt != nil {
-			return failure(doubt)
-		}
-	}
-	original, fault := u.undo()
-	if change, ok := u.carry(fault, carried); ok {
 		return change
 	}
-	if fault != nil {
-		return Change{Effect: Failed, Faults: problem.Faults{b.withOwnCure(fault)}, Warnings: u.warnings()}
+	if b.mayBePruned(o) {
+		return failure(b.Run.inDoubt(causeReplaced))
 	}
-	change := Change{Write: newWrite(o.Live, u.object), Saved: true, Warnings: u.warnings()}
-	// An object that the run has taken back may say another version than etcd holds it in.
-	change.Force = b.Strategy.ForceWrite && o.Progress != Done && original != o.Live
-	if change.Rewrites() || change.Force || HasStaleOwners(b.Strategy.Target, o.Live) || u.isUnedited() {
-		change.Owners = func(object *jsontree.Node) (ownership.Entries, error) {
-			return ownership.Restore(original, object, func(apiVersion string) bool { return !b.Strategy.Drops(cr.VersionIn(apiVersion)) })
-		}
+	from, doubt := j.rewind(o, o.History.Undoing)
+	if doubt != nil {
+		return failure(doubt)
 	}
-	if !change.Rewrites() && !change.Force && change.Owners != nil {
-		if owners, err := change.Owners(o.Live); err == nil && owners.Equal(ownersOf(o.Live)) {
-			change.Owners = nil
-		}
-	}
-	return withEffect(change)
-}
 
-// withOwnCure leaves out the offer of -m where the Migrations have been tried.
-func (b Backward) withOwnCure(f *problem.Fault) *problem.Fault {
-	if b.Inverse != nil {
-		f.Cure = strings.TrimPrefix(f.Cure, cureByMigrations)
-	}
-	return f
-}
-
-const cureByMigrations = "give the run's Migrations with -m; or "
-
-// withEffect fills in what follows from the write of a change that goes back.
-func withEffect(change Change) Change {
-	change.Effect, change.NeedsBridge = change.effect(), change.Rewrites()
-	if paths := reshaped(change.Current, change.Want); len(paths) > 0 {
-		change.Blame = func() *problem.Fault {
-			return problem.New(problem.OldWriter, "%s keeps writing the new shape", writerOf(change.Current, paths)).WithCure("stop it, and roll back again")
+	u := undoing{Backward: b, Object: o, isChecked: from.isChecked || from.begun || b.Force}
+	u.Force = b.Force || from.begun && from.entry.Forced
+	u.isEdited = from.isEdited && from.begun
+	c := u.goBack(from.object)
+	if c.faults != nil {
+		for _, f := range c.faults {
+			b.withOwnCure(f)
 		}
+		return failure(c.faults...)
 	}
+	change := j.change(o, from, c.after)
+	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
+	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)
+	change.Owners = u.ownersFor(change.Write, from, c)
+	change.Effect = change.effect()
+	change.Entry.Undoes, change.Entry.Later, change.Entry.Forced = true, true, len(c.dropped) > 0
+	change.EntryIsOptional = c.origin == nil
 	return change
 }
 
-// reshaped returns what a change takes from an object, if it does more than drop fields.
-func reshaped(before, after *jsontree.Node) (paths []objpath.Path) {
-	if before, after = cr.Content(before), cr.Content(after); setsAField(before, after) {
-		for _, d := range jsontree.Diff(before, after) {
-			paths = append(paths, d.Path)
-		}
+// mayBePruned leaves the objects of a verified upgrade to goBack, since their owners may edit them as they like.
+func (b Backward) mayBePruned(o Object) bool {
+	if len(o.History.Undoing) > 0 {
+		return b.Run.mayBePruned(o, o.History.Undoing)
 	}
-	return paths
+	return !o.History.Verified && !b.Force && b.Run.mayBePruned(o, o.History.Entries)
 }
 
-// OriginalVersion returns the version in which an entry's object was stored before a run.
-func OriginalVersion(record *journal.Record, e *journal.Entry) string {
-	if record.Private && e.Stored == nil {
-		return cr.Version(e.Before)
+// ownersFor returns Write.Owners, or nil if the field owners are right.
+func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node) (ownership.Entries, error) {
+	isStale := HasStaleOwners(u.Strategy.Target, u.Live)
+	if c.origin != nil {
+		if !w.Rewrites() && !isStale {
+			return nil
+		}
+		return u.carriedOwners(from.object, c)
 	}
-	return crd.StorageVersion(record.Old)
+	original := cmp.Or(c.original, from.object)
+	owners := func(object *jsontree.Node) (ownership.Entries, error) {
+		return ownership.Restore(original, object, func(apiVersion string) bool { return !u.Strategy.Drops(cr.VersionIn(apiVersion)) })
+	}
+	// The upgrade may have changed nothing but the owners.
+	isUnedited := c.original != nil && !u.IsOwn && cr.Same(cr.Content, c.original, u.Live)
+	if w.Rewrites() || isStale {
+		return owners
+	}
+	if want, err := owners(u.Live); !isUnedited || err == nil && want.Equal(ownersOf(u.Live)) {
+		return nil
+	}
+	return owners
 }
+
+// withOwnCure leaves out the offer of -m where the Migrations have been tried.
+func (b Backward) withOwnCure(f *problem.Fault) {
+	if b.Inverse != nil {
+		f.Cure = strings.TrimPrefix(f.Cure, cureByMigrations)
+	}
+}
+
+const cureByMigrations = "give the run's Migrations with -m; or "
 
 // oldSchema returns the old CRD's for a version, or for one that it lacks, that of its storage version.
 func (b Backward) oldSchema(version string) *crd.Schema {
@@ -147,7 +140,6 @@ func (b Backward) oldSchema(version string) *crd.Schema {
 }
 
 // versionsDiffer reports whether the run's versions differ in more than their names.
-func (b Backward) versionsDiffer() bool {
-	record := b.Facts.Record
-	return record.Private || record.Hosted || bridge.HasWebhook(record.Old.Spec) || bridge.HasWebhook(record.Target.Spec)
+func versionsDiffer(record *journal.Record) bool {
+	return record.Converts || record.Hosted || bridge.HasWebhook(record.Old.Spec) || bridge.HasWebhook(record.Target.Spec)
 }

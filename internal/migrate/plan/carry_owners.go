@@ -1,22 +1,12 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/ownership"
 )
-
-// hasOwnersElsewhere reports whether managedFields names another version than the object's own, and one that the old CRD lacks.
-func (b Backward) hasOwnersElsewhere(object *jsontree.Node) bool {
-	return slices.ContainsFunc(ownersOf(object).OfOthers().APIVersions(), func(apiVersion string) bool {
-		version := cr.VersionIn(apiVersion)
-		return version != cr.Version(object) && b.Strategy.Drops(version)
-	})
-}
 
 // carriedOwners returns Write.Owners: whoever owns a field of before gets it at its old path.
 func (b Backward) carriedOwners(before *jsontree.Node, c carried) func(*jsontree.Node) (ownership.Entries, error) {

@@ -1,10 +1,9 @@
-// Package plan works out what one object has to become. It is pure: an [Object] goes
-// in, and its [Change] comes out. [Forward] is the transform of an upgrade, and
-// [Backward] that of a rollback.
+// Package plan works out what one object has to become. It is pure: an [Object] goes in, and
+// its [Change] comes out. [Forward] plans an upgrade, and [Backward] a rollback.
 //
-// What is written is always the live object, converted. The backup supplies only what that
-// cannot: the old spec for a status that is still to be written, an old default, or a value
-// that another CRD has pruned. Where it cannot be told which is right, the object is in doubt.
+// Both work alike. They take the run's own writes out of the live object, by its journal entry,
+// and convert what is left. So resuming is planning again, and nothing is converted twice. A held
+// field that is neither as the entry has it before nor after is the one cause for doubt.
 package plan
 
 import (
@@ -20,8 +19,8 @@ import (
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
-// Transform is Forward or Backward. It is safe for concurrent use.
-type Transform interface {
+// Planner is Forward or Backward. It is safe for concurrent use.
+type Planner interface {
 	Plan(Object) Change
 }
 
@@ -29,32 +28,19 @@ type Transform interface {
 type Object struct {
 	Live *jsontree.Node
 	// View is Live at the strategy's ViewVersion, or nil.
-	View     *jsontree.Node
-	History  journal.History
-	Progress Progress
-	// Earlier is the object's last entry in the backup of the run before, if a CRD may have pruned it since.
+	View    *jsontree.Node
+	History journal.History
+	// Earlier is the object's last entry in the journal of the run before, if a CRD may have pruned it since.
 	Earlier *journal.Entry
-	// Intruders are the CRDs that have stood in place of the bridge.
-	Intruders []Intruder
-	// Bridged is true if Live was read under a CRD that accepts both shapes.
-	Bridged bool
-	// StatusApart is true if the status takes a write of its own.
-	StatusApart bool
+	// IsOwn is true if this process has written the object, or found it right.
+	IsOwn bool
+	// Unwritten are the parts for which the API server has just refused the latest entry's write.
+	Unwritten journal.Parts
+	// Held is true if the hold is in force.
+	Held bool
+	// Bridged is true if Live was read under a CRD that accepts both shapes, and Confirming if under the run's target.
+	Bridged, Confirming bool
 }
-
-// Progress is what this process knows of its own writes to an object, from the replies.
-type Progress uint8
-
-const (
-	// Untried is also for a write whose reply was lost.
-	Untried Progress = iota
-	// Refused says that the write of the latest entry did not land.
-	Refused
-	// Begun says that a write has landed.
-	Begun
-	// Done says that the object has been in the target's shape.
-	Done
-)
 
 // Effect sorts objects by what a change does to them.
 type Effect uint8
@@ -71,8 +57,6 @@ const (
 type Write struct {
 	// Want is Current itself if the content stays.
 	Current, Want *jsontree.Node
-	// Mark, if set, is the managedFields that the first write carries.
-	Mark ownership.Entries
 	// Owners returns the managedFields for the object once its content is in place.
 	// It is nil if they are right as they are.
 	Owners func(object *jsontree.Node) (ownership.Entries, error)
@@ -93,27 +77,39 @@ type Change struct {
 	Faults   problem.Faults
 	Warnings problem.Faults
 
-	// Entry is what the backup has to hold before the write. Saved is true if it does.
-	Entry *journal.Entry
-	Saved bool
+	// Entry, which may be nil, is what the journal has to hold before the write. IsJournalled is true if it does.
+	Entry        *journal.Entry
+	IsJournalled bool
+	// EntryIsOptional is true if a resumed rollback could work the change out again without it.
+	EntryIsOptional bool
+	// Unwritten are the parts that the run has not written so far.
+	Unwritten journal.Parts
+	// IsHalfWritten is true if it has written the main part, and has yet to write the status.
+	IsHalfWritten bool
 	// Emitted holds the JSON of the objects that have to exist before the write.
 	Emitted [][]byte
-	// Completes is true if this only finishes a change that is half written. The object
-	// needs another look after it.
-	Completes bool
+
 	// NeedsBridge is true if a CRD that accepts both shapes has to stand for the write.
 	NeedsBridge bool
-	// Blame names who has written the object in the shape that is being left. It is nil if
-	// the change does no more than drop fields, which the target does by itself.
-	Blame func() *problem.Fault
-
+	// Reshapes is true if the change does more than drop fields, which the target does by itself.
+	Reshapes bool
 	// Dropped are the values that a step drops, and Hidden those that the old CRD hid already.
 	Dropped, Hidden []objpath.Path
 	// Managers names those whose manifests have the old shape. It is nil for a rollback.
 	Managers func() []string
 }
 
+// HalfWritten is the warning for an object that a run leaves between two writes.
+func HalfWritten() *problem.Fault {
+	return problem.New(problem.HalfWritten, "it is between two writes of its change, and the backup holds what the second is to bring").
+		WithCure("run the same command again")
+}
+
 func failure(faults ...*problem.Fault) Change { return Change{Effect: Failed, Faults: faults} }
+
+func unchanged(live *jsontree.Node) Change {
+	return Change{Write: Write{Current: live, Want: live}, Effect: Unchanged}
+}
 
 // newWrite returns the write from current to want, which may have the same content.
 func newWrite(current, want *jsontree.Node) Write {

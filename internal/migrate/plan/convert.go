@@ -8,7 +8,6 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -16,8 +15,6 @@ import (
 // conversion is one object, before and after the steps.
 type conversion struct {
 	before, after *jsontree.Node
-	// input is before with the old defaults that it showed.
-	input *jsontree.Node
 	// result is nil if no step ran.
 	result *engine.Result
 	// hidden is data that the old CRD hid already, and that the target has no place for.
@@ -59,12 +56,8 @@ func (c *conversion) origin(path objpath.Path) ([]objpath.Path, bool) {
 
 // convert takes an object through the steps, and judges the result as the API server
 // would under the target.
-func (f Forward) convert(o Object, before *jsontree.Node, checked bool) (*conversion, problem.Faults) {
-	input, fault := f.withOldDefaults(o, before, checked)
-	if fault != nil {
-		return nil, problem.Faults{fault}
-	}
-	c, fault := f.runSteps(input)
+func (f Forward) convert(o Object, before *jsontree.Node) (*conversion, problem.Faults) {
+	c, fault := f.runSteps(f.withOldDefaults(before))
 	if fault == nil {
 		fault = f.checkIdempotent(c)
 	}
@@ -101,10 +94,10 @@ func (f Forward) onlyRemovesDefaults(o Object, c *conversion) bool {
 // runSteps does no more than that. The result shares nothing with the input.
 func (f Forward) runSteps(input *jsontree.Node) (*conversion, *problem.Fault) {
 	s, from := f.Strategy, cr.Version(input)
-	c := &conversion{before: input, input: input, after: input.Clone()}
-	c.after.Delete(bridge.StoredAsField) // a client may have read it under a read-only bridge, and written it back
+	c := &conversion{before: input, after: input.Clone()}
+	c.after.Delete(bridge.StoredAsField) // a client may have read it under a bridge, and written it back
 	if from != s.Version && len(s.Route(from)) == 0 {
-		if s.Method == method.Private {
+		if s.Converts {
 			return nil, problem.New(problem.StepFailed, "it is stored as %s, and no Migration leads from there to %s", from, s.Version).WithCure("add one")
 		}
 		cr.SetVersion(c.after, s.Version)

@@ -6,59 +6,33 @@ import (
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
 // withOldDefaults returns an object as it read under the old CRD. The bridge sheds the
 // default of a field that a step changes, and etcd need never have stored it.
-func (f Forward) withOldDefaults(o Object, object *jsontree.Node, checked bool) (*jsontree.Node, *problem.Fault) {
-	if f.Strategy.OldDefaults == nil || cr.Version(object) != f.Strategy.Version {
-		return object, nil
+func (f Forward) withOldDefaults(object *jsontree.Node) *jsontree.Node {
+	defaults := f.Strategy.OldDefaults[cr.Version(object)]
+	if defaults == nil || f.isConverted {
+		return object
 	}
-	filled := f.fillGaps(object)
-	// Whoever has last written a spec in the old shape counts on the old defaults, converted before or not.
-	if filled == object || cr.UntouchedSince(object, f.Run.Since) || f.isWhollyOld(object) {
-		return filled, nil
+	whole := admit.Defaulted(defaults, object)
+	if jsontree.Equal(whole, object) || f.hasOnlyNewFields(object) {
+		return object
 	}
-	latest := o.History.Latest()
-	converted := o.Progress >= Begun || latest != nil && latest.Made || IsMarked(object)
-	if converted || f.wasCreatedInNewShape(o, object) {
-		return object, nil
-	}
-	switch {
-	case !mayHaveWritten(o):
-		return filled, nil
-	case checked:
-		return object, nil
-	}
-	return nil, f.Run.inDoubt(o, "a field is not set, and it cannot be told whether it showed the old default or was deleted after the run had converted it")
+	return f.fillGaps(object, whole)
 }
 
-// wasCreatedInNewShape reports whether the old defaults never concerned an object.
-func (f Forward) wasCreatedInNewShape(o Object, object *jsontree.Node) bool {
-	targetMayStand := o.History.Verified && o.History.Latest() == nil
-	return targetMayStand || cr.Generation(object) == 1 && f.hasNewFields(object)
-}
-
-func (f Forward) hasNewFields(object *jsontree.Node) bool {
-	return len(newData(cr.Spec(object), f.oldSchema(f.Strategy.Version), f.Target.Schema)) > 0
-}
-
-// isWhollyOld reports whether a spec has something for the steps to reshape, and nothing new.
-func (f Forward) isWhollyOld(object *jsontree.Node) bool {
-	c, fault := f.runSteps(object)
-	needsDefaults := fault != nil
-	return (needsDefaults || setsAField(cr.Spec(object), cr.Spec(c.after))) && !f.hasNewFields(object)
+// hasOnlyNewFields reports whether a spec has held fields that only the target has, and none that only the old CRD has.
+func (f Forward) hasOnlyNewFields(object *jsontree.Node) bool {
+	old, spec := f.oldSchema(cr.Version(object)), cr.Spec(object)
+	isHeld := func(path objpath.Path) bool { return slices.ContainsFunc(f.Strategy.Held, path.Overlaps) }
+	return slices.ContainsFunc(newData(spec, old, f.Target.Schema), isHeld) && !slices.ContainsFunc(newData(spec, f.Target.Schema, old), isHeld)
 }
 
 // fillGaps returns object with each old default that adds to what the steps make of it, and
 // takes nothing from that. So one whose field has been set at its new path stays out.
-func (f Forward) fillGaps(object *jsontree.Node) *jsontree.Node {
-	whole := admit.Defaulted(f.Strategy.OldDefaults, object)
-	gaps := jsontree.Diff(object, whole)
-	if len(gaps) == 0 {
-		return object
-	}
+func (f Forward) fillGaps(object, whole *jsontree.Node) *jsontree.Node {
 	best, faultWithout := f.runSteps(object)
 	all, faultWithAll := f.runSteps(whole)
 	switch {
@@ -72,7 +46,7 @@ func (f Forward) fillGaps(object *jsontree.Node) *jsontree.Node {
 		return whole
 	}
 	filled := object
-	for _, gap := range gaps {
+	for _, gap := range jsontree.Diff(object, whole) {
 		candidate := filled.Clone()
 		setAt(candidate, gap.Path, gap.New)
 		c, fault := f.runSteps(candidate)

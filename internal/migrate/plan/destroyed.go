@@ -15,7 +15,7 @@ import (
 // pruned a field that a step would have moved: the object's managedFields or its
 // last-applied configuration name that field, and it is not there.
 func (f Forward) destroyed(o Object) (warnings problem.Faults) {
-	if !o.Bridged || !f.Strategy.CheckAgain || o.History.Latest() != nil || o.Progress != Untried {
+	if !o.Bridged || !f.Strategy.CheckAgain || o.History.Latest() != nil || o.IsOwn {
 		return nil
 	}
 	named := append(ownersOf(o.Live).Absent(o.Live), absentSinceApplied(o.Live)...)

@@ -1,15 +1,14 @@
 package plan
 
 import (
-	"fmt"
-
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
-// Run is what a transform has to know of its run.
+// Run is what a Planner has to know of its run.
 type Run struct {
 	ID, CRD string
 	// Since is the objects' resourceVersion before the run changed anything.
@@ -19,17 +18,46 @@ type Run struct {
 // An object in doubt stays so until a person says that it is right, by an annotation. A run
 // that is merely repeated, as by a Job or an operator, must not turn it into a success.
 
-// token is the annotation's value. It does not hold for a later run, nor after another intruder.
-func (r Run) token(o Object) string { return fmt.Sprintf("%s.%d", r.ID, len(o.Intruders)) }
-
-func (r Run) isChecked(o Object) bool {
-	return cr.Annotation(o.Live, marks.CheckedAnnotation).Text() == r.token(o)
+func (r Run) isChecked(object *jsontree.Node) bool {
+	return cr.Annotation(object, marks.CheckedAnnotation).Text() == r.ID
 }
 
-func (r Run) inDoubt(o Object, cause string) *problem.Fault {
+func (r Run) inDoubt(cause string) *problem.Fault {
 	return problem.New(problem.InDoubt, "%s", cause).WithCure(
 		"compare each with the backup and with Git, and set what is missing; then `kubectl annotate --overwrite %s NAME %s=%s`, and run again",
-		r.CRD, marks.CheckedAnnotation, r.token(o))
+		r.CRD, marks.CheckedAnnotation, r.ID)
+}
+
+// causeOf words the differences between an object and what the run has meant it to be.
+func causeOf(differences []jsontree.Change) string {
+	return differences[0].Path.Pattern().String() + " has changed during the run: it is neither as the run found it nor as the run meant to leave it"
+}
+
+const causeReplaced = "it may have been written while someone else's CRD was installed, which prunes what it has no place for"
+
+// mayBePruned reports whether anyone but the run may have written an object since its latest entry, or with none since
+// the run began, while someone else's CRD has been installed.
+func (r Run) mayBePruned(o Object, entries []*journal.Entry) bool {
+	if !o.History.Unreviewed || r.isChecked(o.Live) {
+		return false
+	}
+	if len(entries) == 0 {
+		return !cr.UntouchedSince(o.Live, r.Since)
+	}
+	e := entries[len(entries)-1]
+	hasOwnStatus := cr.Same(cr.Status, e.Meant(), o.Live) || cr.Same(cr.Status, e.Before, o.Live) && !cr.Same(cr.Main, e.Before, o.Live)
+	isAsWritten := hasOwnSpec(e, o.Live) && cr.Same(cr.Main, e.Meant(), o.Live) && hasOwnStatus
+	return !cr.SameRevision(e.Before, o.Live) && !isAsWritten
+}
+
+// hasOwnSpec reports whether an object's generation is the one that an entry's write gives it. Every edit of the spec raises
+// that, and pruning does not.
+func hasOwnSpec(e *journal.Entry, object *jsontree.Node) bool {
+	generation := cr.Generation(e.Before)
+	if !cr.Same(cr.Spec, e.Before, e.Meant()) || cr.Version(e.Before) != cr.Version(e.Meant()) {
+		generation++
+	}
+	return cr.Generation(object) == generation
 }
 
 // withoutCheck returns an object without that annotation, which has done its job.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -9,7 +10,6 @@ import (
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/ownership"
@@ -22,10 +22,12 @@ type Forward struct {
 	Target   *Target
 	Run      Run
 	// Pruning are the CRDs that may have stood since the run before.
-	Pruning []Intruder
+	Pruning []ReturnedCRD
 
 	// kind holds the Migrations as they are for one object, or is nil.
 	kind *engine.Kind
+	// isConverted is true if that object is known to have been through them.
+	isConverted bool
 }
 
 // Target is the CRD that objects have to fit, and what is worth keeping for all of them.
@@ -49,114 +51,101 @@ func (f Forward) oldSchema(version string) *crd.Schema {
 	return f.Facts.OldSchemas.Get(crd.GroupKind(f.Facts.Target).WithVersion(version))
 }
 
-// Plan first completes a change that is half written, and otherwise converts the live object.
-func (f Forward) Plan(o Object) Change {
-	if f.isPreview(o.Live) {
-		return f.forObject(o, o.Live).preview(o)
-	}
-	input, restored := restorePruned(o)
-	input, recovered := f.recoverPruned(o, input)
-	f = f.forObject(o, input)
-	checked := f.Run.isChecked(o)
-	change, halfWritten := f.complete(o, input, checked)
-	if !halfWritten {
-		input = withoutCheck(input)
-		change = f.begin(o, input, checked)
-	} else if change.Faults == nil {
-		input = change.Want
-	}
-	if doubt := f.prunedSince(o, input); doubt != "" && !checked {
-		change = failure(f.Run.inDoubt(o, doubt))
-	}
-	if !halfWritten && !checked && f.isOfEitherAge(o, change) {
-		change = failure(f.Run.inDoubt(o, causeEitherAge))
-	}
-	if o.Progress == Done && change.Faults != nil && change.Faults[0].Code != problem.InDoubt {
-		change = failure(f.blameForFault(o.Live, change.Faults[0]))
-	}
-	change.Warnings = slices.Concat(change.Warnings, restored, recovered, f.destroyed(o), f.oldWriters(o.Live))
-	return change
+func (f Forward) judge() judge {
+	return judge{f.Run, f.Strategy, f.oldSchema(crd.StorageVersion(f.Facts.Old)), f.Target.Schema}
 }
 
-// begin plans a new change. input is the live object, with what another CRD has pruned.
-func (f Forward) begin(o Object, input *jsontree.Node, checked bool) Change {
-	c, faults := f.convert(o, input, checked)
+// Plan returns the change that takes an object to the target.
+func (f Forward) Plan(o Object) Change {
+	j := f.judge()
+	switch {
+	case o.Confirming:
+		return f.confirm(o)
+	case f.isPreview(o.Live):
+		return f.forObject(o.Live, false).preview(o)
+	case f.Run.mayBePruned(o, o.History.Entries):
+		return failure(f.Run.inDoubt(causeReplaced))
+	}
+	from, doubt := j.rewind(o, o.History.Entries)
+	if doubt != nil {
+		return failure(doubt)
+	}
+	input, recovered := f.recoverPruned(o, from.object)
+	// A person who has checked an edited object has put it in the new shape, or in one that the steps can tell from it.
+	isConverted := o.History.Verified && from.entry == nil || from.isChecked && from.isEdited
+	f = f.forObject(input, isConverted)
+	c, faults := f.convert(o, input)
+	if faults == nil {
+		faults = slices.Concat(f.checkAge(o, from, c), f.checkWebhook(o, from, c))
+	}
 	if faults != nil {
 		return failure(faults...)
 	}
-	change := Change{
-		Write: newWrite(o.Live, c.after), Warnings: c.warnings, Emitted: c.emitted(), Dropped: c.dropped(), Hidden: c.hidden, Managers: c.managers,
+
+	change := j.change(o, from, c.after)
+	change.Warnings = slices.Concat(change.Warnings, c.warnings, recovered, f.destroyed(o), f.oldWriters(o.Live))
+	change.Dropped, change.Hidden, change.Managers = c.dropped(), c.hidden, c.managers
+	change.Force = f.Strategy.ForceWrite
+	if isMade := change.IsJournalled && (from.isWritten || o.IsOwn); !isMade { // they come before the first write
+		change.Emitted = c.emitted()
 	}
-	change.Force = f.Strategy.ForceWrite && o.Progress != Done
-	change.Owners = f.owners(c, o.View, change.Rewrites())
-	change.Effect, change.NeedsBridge = change.effect(), change.Rewrites()
+	f.addOwners(&change, o, from, c)
+	change.Effect = change.effect()
+	if from.begun && !o.IsOwn && change.Owners != nil {
+		change.Effect = Changed
+	}
 	if f.onlyRelabels(c) {
-		change.Effect, change.NeedsBridge = Rewritten, false
-	}
-	if f.reshapes(c) {
-		change.Blame = func() *problem.Fault { return f.blameFor(c) }
+		change.Effect, change.NeedsBridge, change.Reshapes = Rewritten, false, false
 	}
 	if tooLarge := f.checkSize(change.Write); tooLarge != nil {
 		return failure(tooLarge)
 	}
-	pending := f.pendingStatus(o, c)
-	change.Mark = f.mark(o.Live, c, pending)
-	change.Entry = &journal.Entry{Before: input, Later: mayHaveWritten(o), Restored: !cr.Same(cr.Spec, input, o.Live), Marked: len(pending) > 0}
-	if c.changed() {
-		change.Entry.After = c.after
+	f.addView(&change, o, from)
+	return change
+}
+
+// addOwners has the field owners mended if this change or an earlier write has made that necessary.
+func (f Forward) addOwners(change *Change, o Object, from origin, c *conversion) {
+	view := o.View
+	if from.begun {
+		view = cmp.Or(from.entry.Stored, view)
 	}
-	if o.View != nil && cr.Version(o.View) == crd.StorageVersion(f.Facts.Old) {
-		change.Entry.Stored = o.View
+	wasWiped := from.begun && !isTracked(o.Live) && isTracked(from.object)
+	if change.Rewrites() || wasWiped || HasStaleOwners(f.Strategy.Target, o.Live) || f.hasOwnersInAnotherShape(o.Live) {
+		change.Owners = f.owners(c, view)
 	}
-	change.Saved = !checked && isSaved(o, change.Entry)
+}
+
+// addView sees to it that the journal has an object at its old version too, where a webhook converts it.
+func (f Forward) addView(change *Change, o Object, from origin) {
+	if o.View == nil || cr.Version(o.View) != crd.StorageVersion(f.Facts.Old) || from.begun {
+		return
+	}
+	change.Entry.Stored = o.View
+	isCarriedBack := o.IsOwn && !change.Rewrites() // it is someone's later edit
+	change.IsJournalled = isCarriedBack || change.IsJournalled && from.entry.Stored != nil && cr.SameRevision(from.entry.Before, o.Live)
+}
+
+// confirm also validates: an API server that still had the bridge may have taken what the target refuses.
+func (f Forward) confirm(o Object) Change {
+	change := f.judge().confirm(o, o.History.Entries)
+	if change.Faults != nil {
+		return change
+	}
+	c := &conversion{before: o.Live, after: change.Want.Clone()}
+	if faults := f.validate(c); faults != nil {
+		return failure(faults...)
+	}
+	if change.Owners == nil && (HasStaleOwners(f.Strategy.Target, o.Live) || f.hasOwnersInAnotherShape(o.Live)) {
+		change.Owners = f.forObject(o.Live, true).owners(&conversion{before: o.Live, after: o.Live}, nil)
+	}
 	return change
 }
 
 // onlyRelabels is true for an object that the check reads at an older version, and that
 // only has to be stored again: the bridge changes its apiVersion.
 func (f Forward) onlyRelabels(c *conversion) bool {
-	return f.Strategy.Method == method.InPlace && cr.Version(c.before) != f.Strategy.Version && cr.Same(cr.Content, c.before, c.after)
-}
-
-// mayHaveWritten is false only where it is certain that the run has not changed an object.
-func mayHaveWritten(o Object) bool {
-	latest := o.History.Latest()
-	switch {
-	case latest == nil:
-		return false
-	case latest.Later:
-		return true
-	case latest.After == nil, o.Progress == Refused, cr.SameRevision(latest.Before, o.Live):
-		return false
-	}
-	// The first write would have raised the generation.
-	return cr.Same(cr.Spec, latest.Before, latest.After) || cr.Generation(o.Live) != cr.Generation(latest.Before)
-}
-
-// isSaved reports whether the backup can do without another entry.
-func isSaved(o Object, e *journal.Entry) bool {
-	latest := o.History.Latest()
-	switch {
-	case latest == nil, len(o.intrudersSinceBackup()) > 0:
-		return false
-	case latest.Stored == nil && e.Stored != nil && !e.Later:
-		return false
-	case e.After == nil:
-		return o.Progress == Done || cr.Same(cr.Main, latest.Meant(), e.Before)
-	}
-	// A status that is newer only where no step touches it is not worth another entry:
-	// a busy operator would make one for each object, and a rollback keeps such edits.
-	return !latest.Made && latest.Marked == e.Marked && cr.Generation(latest.Before) == cr.Generation(e.Before) &&
-		cr.Same(cr.Main, latest.Before, e.Before) && sameChange(latest, e) && ownersOf(latest.Before).Equal(ownersOf(e.Before))
-}
-
-func sameChange(a, b *journal.Entry) bool {
-	changes := func(e *journal.Entry) []jsontree.Change {
-		return jsontree.Diff(cr.Content(e.Before), cr.Content(e.Meant()))
-	}
-	return slices.EqualFunc(changes(a), changes(b), func(x, y jsontree.Change) bool {
-		return slices.Equal(x.Path, y.Path) && jsontree.Equal(x.Old, y.Old) && jsontree.Equal(x.New, y.New)
-	})
+	return f.Strategy.Method == method.InPlace && !f.Strategy.Converts && cr.Version(c.before) != f.Strategy.Version && cr.Same(cr.Content, c.before, c.after)
 }
 
 // isPreview reports whether an object was read at an older version only to be checked.
@@ -178,7 +167,7 @@ func (f Forward) preview(o Object) Change {
 		return failure(problem.New(problem.StepFailed, "a Migration within %s"+causeStepsPending, version).
 			WithCure("migrate to a CRD that stores %s first, or pass --without-webhook", version))
 	}
-	c, faults := f.convert(o, o.Live, false)
+	c, faults := f.convert(o, o.Live)
 	if faults != nil {
 		return failure(faults...)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
 
@@ -21,6 +22,25 @@ type Inverse struct {
 	New *crd.Schemas
 }
 
+// Hops returns the Migrations from the old CRD's stored shape to the new one's. areKnown is false if someone
+// else's webhook has converted.
+func (in *Inverse) Hops(record *journal.Record) (_ []engine.Hop, areKnown bool) {
+	from, to := crd.StorageVersion(record.Old), crd.StorageVersion(record.Target)
+	if in.Kind != nil {
+		if hops, err := in.Kind.Between(engine.Shape{Version: from, Age: in.OldAge}, engine.Shape{Version: to, Age: in.NewAge}); err == nil {
+			return hops, true
+		}
+	}
+	if from != to && versionsDiffer(record) {
+		return nil, false
+	}
+	if in.Kind == nil {
+		return nil, true
+	}
+	hops, _ := in.Kind.Between(engine.Shape{Version: to, Age: in.OldAge}, engine.Shape{Version: to, Age: in.NewAge}) // staying is always possible
+	return hops, true
+}
+
 // reshape takes an object between two shapes. Versions that differ only in name need no Migration.
 func (b Backward) reshape(object *jsontree.Node, how engine.Reshaping) (carried, error) {
 	kind, version := b.Inverse.Kind, how.To.Version
@@ -30,7 +50,7 @@ func (b Backward) reshape(object *jsontree.Node, how engine.Reshaping) (carried,
 		return carried{after: object, origin: func(path objpath.Path) ([]objpath.Path, bool) { return []objpath.Path{path}, false }}, nil
 	}
 	if !b.hasRoute(how.From.Version, version) {
-		how.From.Version = b.Upgraded.GroupVersionKind().Version
+		how.From.Version = b.Facts.UpgradedSchema.GroupVersionKind().Version
 		how.To.Version, object, how.Earlier = how.From.Version, withVersion(object, how.From.Version), withVersion(how.Earlier, how.From.Version)
 	}
 	result, err := kind.Reshape(object, how)
@@ -51,7 +71,7 @@ func withVersion(object *jsontree.Node, version string) *jsontree.Node {
 }
 
 func (b Backward) hasRoute(from, to string) bool {
-	if b.Inverse.Kind == nil {
+	if b.Inverse == nil || b.Inverse.Kind == nil {
 		return from == to
 	}
 	_, err := b.Inverse.Kind.Route(from, to)
@@ -60,7 +80,7 @@ func (b Backward) hasRoute(from, to string) bool {
 
 // canCarry is false where only another's webhook knows the way from a version to the old one.
 func (b Backward) canCarry(version string) bool {
-	return b.Inverse != nil && (b.hasRoute(version, b.Strategy.Version) || !b.versionsDiffer())
+	return b.Inverse != nil && (b.hasRoute(version, b.Strategy.Version) || !versionsDiffer(b.Facts.Record))
 }
 
 // wayBack returns that of an object at a version.
@@ -80,7 +100,7 @@ func (b Backward) wayThere(version string) engine.Reshaping {
 }
 
 // carryLastApplied takes back the annotation by which kubectl apply decides what to remove.
-func (u *undoing) carryLastApplied(object *jsontree.Node) {
+func (u undoing) carryLastApplied(object *jsontree.Node) {
 	text := cr.Annotation(object, cr.LastApplied)
 	if latest := u.History.Latest(); text != nil && latest != nil && jsontree.Equal(text, cr.Annotation(latest.Meant(), cr.LastApplied)) {
 		object.Get("metadata", "annotations").Set(cr.LastApplied, cr.Annotation(u.History.Entries[0].Original(), cr.LastApplied))

@@ -14,10 +14,7 @@ import (
 )
 
 // owners returns Write.Owners for a conversion: whoever owned a field gets it at its new path.
-func (f Forward) owners(c *conversion, view *jsontree.Node, rewrites bool) func(*jsontree.Node) (ownership.Entries, error) {
-	if !rewrites && !HasStaleOwners(f.Strategy.Target, c.before) {
-		return nil
-	}
+func (f Forward) owners(c *conversion, view *jsontree.Node) func(*jsontree.Node) (ownership.Entries, error) {
 	return func(object *jsontree.Node) (ownership.Entries, error) {
 		entries, err := f.translateOwners(c, view, object)
 		if err != nil {
@@ -37,12 +34,14 @@ func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (ow
 		return nil, err
 	}
 	s := f.Strategy
-	isGone := func(apiVersion string) bool { return s.Drops(cr.VersionIn(apiVersion)) }
+	isGone := func(apiVersion string) bool {
+		return s.Drops(cr.VersionIn(apiVersion)) || f.isAnotherShape(cr.VersionIn(apiVersion))
+	}
 	// Direct entries have the paths of c.before. Without a conversion, every version does.
 	isDirect := func(apiVersion string) bool {
 		version := cr.VersionIn(apiVersion)
 		routed := s.StepsFrom == "" && len(s.Route(version)) > 0
-		converted := s.Method == method.Webhook || s.Method == method.Private || s.ConvertsTo(version) || routed
+		converted := s.Method == method.Webhook || s.Converts || s.ConvertsTo(version) || routed
 		hasSameShape := version == cr.Version(c.before) || s.ShapeOf(version) == cr.Version(c.before)
 		return (c.changed() || isGone(apiVersion)) && (hasSameShape || !converted)
 	}
@@ -63,16 +62,27 @@ func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (ow
 	return translator.Merge(original, entries, now, isTranslated, object), err
 }
 
-// HasStaleOwners reports whether managedFields has a mark, or names a version that the
+// isAnotherShape reports whether the target keeps a version with another schema than the stored one, and no webhook.
+// An object need not fit that, and the API server refuses every apply while one of its field owners is at it.
+func (f Forward) isAnotherShape(version string) bool {
+	return slices.Contains(f.Strategy.UnconvertedVersions, version)
+}
+
+func (f Forward) hasOwnersInAnotherShape(object *jsontree.Node) bool {
+	return slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
+		return f.isAnotherShape(cr.VersionIn(m.Value.Get("apiVersion").Text()))
+	})
+}
+
+// HasStaleOwners reports whether managedFields names the migrator, or a version that the
 // target lacks. The second makes every apply fail.
 func HasStaleOwners(target *definition, object *jsontree.Node) bool {
-	return IsMarked(object) || slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
+	return namesMigrator(object) || slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
 		return crd.Version(target, cr.VersionIn(m.Value.Get("apiVersion").Text())) == nil
 	})
 }
 
-// IsMarked reports whether a write of the migrator has landed, and the last one has not.
-func IsMarked(object *jsontree.Node) bool {
+func namesMigrator(object *jsontree.Node) bool {
 	return slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
 		manager := m.Value.Get("manager").Text()
 		return manager == marks.FieldManager || manager == marks.PendingManager

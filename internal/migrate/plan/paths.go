@@ -25,14 +25,6 @@ func setAt(root *jsontree.Node, path objpath.Path, value *jsontree.Node) {
 
 func inList(path objpath.Path) bool { return len(path.OutsideLists()) < len(path) }
 
-// innermostElements returns a pattern as far as its last [*].
-func innermostElements(pattern objpath.Path) objpath.Path {
-	for len(pattern) > 0 && pattern[len(pattern)-1].Kind == objpath.Field {
-		pattern = pattern[:len(pattern)-1]
-	}
-	return pattern
-}
-
 // leaves returns the paths of the values at and below a path that hold no others.
 func leaves(at objpath.Path, value *jsontree.Node) (paths []objpath.Path) {
 	for path := range value.Leaves(at) {
@@ -41,24 +33,10 @@ func leaves(at objpath.Path, value *jsontree.Node) (paths []objpath.Path) {
 	return paths
 }
 
-// lacksSomewhere reports whether a pattern leads into an element of a list that has no such field.
-func lacksSomewhere(n *jsontree.Node, pattern objpath.Path) bool {
-	list := pattern.OutsideLists()
-	if len(list) == len(pattern) {
-		return n.Find(pattern) == nil
-	}
-	return slices.ContainsFunc(n.Find(list).Members(), func(m jsontree.Member) bool { return lacksSomewhere(m.Value, pattern[len(list)+1:]) })
-}
-
 // newData returns where an object holds something that one schema has a place for and an older one does not.
 func newData(object *jsontree.Node, old, next *crd.Schema) []objpath.Path {
 	if old == nil {
 		return nil
 	}
 	return slices.DeleteFunc(admit.Lost(old, object), func(path objpath.Path) bool { return !method.Keeps(next, path) })
-}
-
-// setsAField reports whether a change does more than drop fields.
-func setsAField(before, after *jsontree.Node) bool {
-	return slices.ContainsFunc(jsontree.Diff(before, after), func(d jsontree.Change) bool { return d.New != nil })
 }

@@ -15,22 +15,13 @@ import (
 
 // recoverPruned returns an object with what the backup of the run before can bring back.
 func (f Forward) recoverPruned(o Object, live *jsontree.Node) (*jsontree.Node, problem.Faults) {
-	switch latest := o.History.Latest(); {
-	case len(f.Pruning) == 0:
-		return live, nil
-	case o.Progress == Untried && isWritten(o) && latest != nil && latest.Restored && len(o.Intruders) == 0:
-		return live, problem.Faults{problem.New(problem.Restored, "a write under an older CRD has pruned its spec, and the backup of the run before has supplied that").WithCure("compare it with Git")}
-	case isWritten(o) || mayHaveWritten(o):
+	if len(f.Pruning) == 0 || o.History.Verified {
 		return live, nil
 	}
-	r := recovery{Forward: f.forObject(o, live), live: live, object: live.Clone(), traces: ownersOf(live).OfOthers().Absent(live)}
+	r := recovery{Forward: f.forObject(live, false), live: live, object: live.Clone(), traces: ownersOf(live).OfOthers().Absent(live)}
 	if e := o.Earlier; e != nil && cr.Version(e.Meant()) == cr.Version(live) {
 		r.known = e.Meant()
-		ownWrites := int64(0)
-		if !cr.Same(cr.Spec, e.Before, r.known) {
-			ownWrites = 1
-		}
-		r.unedited = cr.Generation(live) == cr.Generation(e.Before)+ownWrites
+		r.unedited = hasOwnSpec(e, live)
 		r.restore()
 	}
 	if !o.Bridged && f.Facts.Returned {
@@ -56,7 +47,7 @@ type recovery struct {
 // isAtStake reports whether a field may have been pruned, and is still of use.
 func (r *recovery) isAtStake(path objpath.Path) bool {
 	isOfUse := method.Keeps(r.Target.Schema, path) || slices.ContainsFunc(r.Strategy.Steps.Sources, path.Overlaps)
-	return isOfUse && intruders(r.Pruning).prune(path)
+	return isOfUse && returnedCRDs(r.Pruning).prune(path)
 }
 
 func (r *recovery) restore() {
@@ -69,7 +60,7 @@ func (r *recovery) restore() {
 	}
 	owners := ownersOf(r.live)
 	for _, d := range changes {
-		isOldDefault := d.Old == nil && intruders(r.Pruning).haveDefault(d.Path, d.New) && !method.Keeps(r.Target.Schema, d.Path)
+		isOldDefault := d.Old == nil && returnedCRDs(r.Pruning).haveDefault(d.Path, d.New) && !method.Keeps(r.Target.Schema, d.Path)
 		if isOldDefault && len(owners.ManagersOf(r.live, d.Path)) == 0 {
 			setAt(r.object, d.Path, nil)
 		}
@@ -90,7 +81,7 @@ func (r *recovery) wasPruned(path objpath.Path, changes []jsontree.Change) bool 
 	if list := path.OutsideLists(); len(list) < len(path) {
 		// An element leaves no trace in an atomic list, and is the same one only if nothing in the list is edited.
 		isEdit := func(d jsontree.Change) bool {
-			return d.Path.Under(list) && d.New != nil && (d.Old != nil || !intruders(r.Pruning).haveDefault(d.Path, d.New))
+			return d.Path.Under(list) && d.New != nil && (d.Old != nil || !returnedCRDs(r.Pruning).haveDefault(d.Path, d.New))
 		}
 		return !slices.ContainsFunc(changes, isEdit) && (r.Facts.Returned || slices.ContainsFunc(r.traces, r.isAtStake))
 	}

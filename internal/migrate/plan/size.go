@@ -6,9 +6,9 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
-// maxStoredSize is etcd's default limit on a request, less room for the key, for
+// MaxStoredSize is etcd's default limit on a request, less room for the key, for
 // encryption, and for the migrator's own entry in managedFields.
-const maxStoredSize = 1536<<10 - 4<<10
+const MaxStoredSize = 1536<<10 - 4<<10
 
 // checkSize refuses a change that takes an object past that limit. No dry run shows it, and
 // the API server makes an object that is just too large fit by dropping its field owners. One
@@ -18,7 +18,7 @@ func (f Forward) checkSize(w Write) *problem.Fault {
 		return nil
 	}
 	size := len(w.Want.Bytes())
-	if size < maxStoredSize/8 { // managedFields cannot make up the rest
+	if size < MaxStoredSize/8 { // managedFields cannot make up the rest
 		return nil
 	}
 	if owners, err := w.Owners(w.Want); err == nil {
@@ -27,7 +27,7 @@ func (f Forward) checkSize(w Write) *problem.Fault {
 		stored.Get("metadata").Set("managedFields", encoded)
 		size = sizeOf(stored)
 	}
-	if was := sizeOf(w.Current); size <= maxStoredSize || size <= was || was > maxStoredSize+8<<10 {
+	if was := sizeOf(w.Current); size <= MaxStoredSize || size <= was || was > MaxStoredSize+8<<10 {
 		return nil
 	}
 	return problem.New(problem.TooLarge, "with its field owners, the result is over etcd's limit of 1.5 MiB").

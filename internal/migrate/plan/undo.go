@@ -5,8 +5,10 @@ import (
 
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -15,149 +17,140 @@ import (
 type undoing struct {
 	Backward
 	Object
-	// object starts as the live one, and ends as what is to be written.
-	object *jsontree.Node
-	// pruned holds the fields of the status that another CRD has pruned, and reset those
-	// whose later values have no way back. Both get the backup's values.
-	pruned, reset []objpath.Path
+	// isChecked is true if a person has settled any doubt about it, and isEdited if it has been edited since the rollback wrote it.
+	isChecked, isEdited bool
 }
 
-// undo changes u.object, and returns the object whose field owners it gets.
-func (u *undoing) undo() (original *jsontree.Node, fault *problem.Fault) {
-	if fault := u.checkPruned(); fault != nil {
-		return nil, fault
-	}
+// goBack returns what becomes of an object. The spec and the status are judged apart, by their held fields: what
+// is as before the upgrade stays, what is as after it gets what was before, and the rest goes through the inverse steps.
+func (u undoing) goBack(object *jsontree.Node) carried {
 	entries := u.History.Entries
+	isNewcomer := len(entries) == 1 && entries[0].Original() == entries[0].Meant() && !cr.UntouchedSince(entries[0].Before, u.Run.Since)
+	if len(entries) == 0 || isNewcomer || u.isEdited {
+		return u.withNoChange(object)
+	}
+	latest := u.transitionOf(u.History.Latest())
+	plain := withoutDefaults(u.Facts.UpgradedSchema, object, latest.after)
+	plain, warnings, doubt := u.withPrunedValues(plain, latest)
+	if doubt != nil {
+		return carried{faults: problem.Faults{doubt}}
+	}
+
+	states := u.statesOf(latest, plain)
+	reverted, isExact := u.revertAll(plain)
+	c := u.restored(reverted)
 	switch {
-	case u.Progress == Done:
-		return u.Live, u.fitOld(u.originalContent())
-	case len(entries) == 0:
-		return u.Live, u.leave()
+	case isExact && u.fitsOld(c.after):
+	case u.wasEditedInOldShape(latest, states, plain, c.after):
+	case !u.canCarry(cr.Version(latest.after)):
+		c = u.withoutInverse(latest, states, plain)
+	default:
+		c = u.carryEdits(latest, states, plain)
 	}
-	if known := uneditedSpec(u.Object); known != nil && (known != u.History.Latest().Before || u.Run.mayBePruned(u.Object)) {
-		u.object = cr.WithSpec(u.object, known.Clone())
+	c.warnings = append(warnings, c.warnings...)
+	return c
+}
+
+// transitionOf returns that of an entry of the upgrade, with all the fields that count on the way back.
+func (u undoing) transitionOf(e *journal.Entry) transition {
+	t := transition{e.Before, e.Meant(), slices.Concat(e.Held, u.Strategy.Steps.Held)}
+	if e == u.History.Entries[0] {
+		t.before = e.Original()
 	}
-	for _, e := range slices.Backward(entries) {
-		if fault := u.undoEntry(e); fault != nil {
-			return nil, fault
+	if e.Stored != nil { // it holds the fields of the old version
+		t.held = append(t.held, objpath.Of("metadata", "annotations", engine.StashAnnotation))
+	}
+	// A value that was dropped from a list comes back only with the whole list.
+	for _, d := range jsontree.Diff(cr.Without(t.before, "metadata"), cr.Without(t.after, "metadata")) {
+		if inList(d.Path) && !slices.ContainsFunc(t.held, d.Path.Under) {
+			t.held = append(t.held, d.Path.OutsideLists())
 		}
 	}
-	original = entries[0].Original()
-	cr.SetVersion(u.object, OriginalVersion(u.Facts.Record, entries[0]))
-	return original, u.fitOld(u.originalContent())
+	return t
 }
 
-// originalContent returns the object from before the run, or nil if the backup has none that old.
-func (u *undoing) originalContent() *jsontree.Node {
-	if len(u.History.Entries) == 0 || !cr.UntouchedSince(u.History.Entries[0].Before, u.Run.Since) {
-		return nil
-	}
-	return u.History.Entries[0].Original()
+// mayBeOld is false if the object is known to have the shape that the upgrade has left.
+func (u undoing) mayBeOld() bool {
+	mayBeBack := u.Since != nil && !cr.UntouchedSince(u.Live, *u.Since)
+	return !u.History.Verified || u.History.Replaced || mayBeBack || u.isEdited
 }
 
-// isUnedited reports whether the object is as the run left it, so that its owners can be too.
-func (u *undoing) isUnedited() bool {
-	latest := u.History.Latest()
-	return latest != nil && u.Progress != Done && !cr.SameRevision(latest.Before, u.Live) && cr.Same(cr.Content, latest.Meant(), u.Live)
-}
-
-// leave judges an object that the run has not backed up, and so has not written.
-func (u *undoing) leave() *problem.Fault {
-	if cr.UntouchedSince(u.Live, u.Run.Since) {
-		return nil
-	}
-	version := cr.Version(u.Live)
-	wasStored := slices.Contains(u.Facts.Record.Old.Status.StoredVersions, version)
-	// After a finished run, only what the new CRD had no place for is known to be in the old shape.
-	mayBeNewShape := u.Finished && len(admit.Lost(u.Upgraded, cr.Spec(u.Live))) == 0
-	if mayBeNewShape || !wasStored && u.versionsDiffer() {
-		return createdSince()
-	}
-	if !u.versionsDiffer() {
-		cr.SetVersion(u.object, u.Strategy.Version)
-	}
-	return u.fitOld(nil)
-}
-
-// fitOld sees to it that the old CRD hides nothing of u.object which it did not hide of the
-// original. That may be nil.
-func (u *undoing) fitOld(original *jsontree.Node) *problem.Fault {
-	if original != nil && cr.Same(cr.Content, original, u.object) {
-		return nil
-	}
-	old := u.oldSchema(cr.Version(u.object))
-	if fault := u.renameBack(u.renamesTo(cr.Version(u.object)), u.object, u.History.Latest()); fault != nil {
-		return fault
-	}
-	for _, path := range newData(u.object, old, u.Upgraded) {
-		switch {
-		case jsontree.Equal(original.Find(path), u.object.Find(path)):
-		case inStatus(path):
-			u.reset = append(u.reset, path)
-			setAt(u.object, path, nil)
-		case original == nil && u.mayBeCreatedSince():
-			return createdSince()
-		default:
-			return editedSince()
+func (u undoing) statesOf(t transition, object *jsontree.Node) (states [len(parts)]state) {
+	for _, p := range parts {
+		if states[p], _ = t.stateOf(p, object, func(jsontree.Change) bool { return false }); states[p] == before && !u.mayBeOld() {
+			states[p] = neither
 		}
 	}
-	return u.keepValid(old, original)
+	return states
 }
 
-func (u *undoing) mayBeCreatedSince() bool {
-	if len(u.History.Entries) == 0 {
-		return u.Progress != Done
-	}
-	return cr.Generation(u.History.Entries[0].Before) == 1
-}
-
-// keepValid refuses a spec, and resets a status, that an edit has made invalid under the old CRD.
-func (u *undoing) keepValid(old *crd.Schema, original *jsontree.Node) *problem.Fault {
-	if original == nil {
-		return nil
-	}
-	faultsOf := func(object *jsontree.Node) int { return len(admit.Judge(old, object.Map(), admit.Update).Errors) }
-	before := faultsOf(original)
-	if faultsOf(u.object) <= before {
-		return nil
-	}
-	u.object = cr.Assemble(u.object, u.object, original)
-	u.reset = append(u.reset, objpath.Of("status"))
-	if faultsOf(u.object) > before {
-		return editedSince()
-	}
-	return nil
-}
-
-// checkPruned refuses an object that has lost to another CRD what the backup cannot supply.
-func (u *undoing) checkPruned() *problem.Fault {
-	if !u.Run.mayBePruned(u.Object) || u.Run.isChecked(u.Object) {
-		return nil
-	}
-	old := u.oldSchema(cr.Version(u.Live))
-	for _, path := range traces(u.Object, u.Live, old, u.Upgraded) {
-		switch {
-		case inStatus(path) && u.History.Latest() != nil:
-			u.pruned = append(u.pruned, path)
-		case uneditedSpec(u.Object) == nil || u.Progress == Done:
-			return u.Run.inDoubt(u.Object, path.String()+causePruned)
+// revertAll takes the upgrade's changes out of the parts that have them, the latest first. isExact is false if a part has been edited.
+func (u undoing) revertAll(object *jsontree.Node) (_ *jsontree.Node, isExact bool) {
+	for _, e := range slices.Backward(u.History.Entries) {
+		t := u.transitionOf(e)
+		isExact = true
+		for _, p := range parts {
+			switch state, _ := t.stateOf(p, object, func(jsontree.Change) bool { return false }); {
+			case state == after, state == both:
+				object = t.revert(p, object)
+			case state == neither, e == u.History.Latest() && !u.mayBeOld():
+				isExact = false
+			case p == mainPart:
+				object = withVersion(object, cr.Version(t.before))
+			}
 		}
 	}
-	if u.Progress != Done && prunedBeforeBackup(u.Object, u.Strategy.Steps, old, u.Upgraded) {
-		return u.Run.inDoubt(u.Object, causeNoBackup)
-	}
-	return nil
+	return object, isExact
 }
 
-func (u *undoing) warnings() problem.Faults {
-	_, warnings := restorePruned(u.Object)
-	for _, path := range slices.Concat(u.pruned, u.reset) {
-		warnings = append(warnings, statusReset(path))
+// restored returns the result for an object in the shape from before the upgrade. One that was stored in another
+// version than the old CRD's storage version is converted to that.
+func (u undoing) restored(object *jsontree.Node) carried {
+	c := carried{after: object.Clone()}
+	if len(u.History.Entries) > 0 {
+		c.original = u.History.Entries[0].Original()
 	}
-	return warnings
+	if version := cr.Version(object); version != u.Strategy.Version && u.Facts.Record.Converts && u.hasRoute(version, u.Strategy.Version) {
+		how := u.wayBack(version)
+		how.From.Age = u.Inverse.OldAge
+		if converted, err := u.reshape(object, how); err == nil {
+			return converted
+		}
+	}
+	cr.SetVersion(c.after, u.Strategy.Version)
+	if latest := u.History.Latest(); latest != nil && !jsontree.Equal(cr.Annotation(c.after, cr.LastApplied), cr.Annotation(c.original, cr.LastApplied)) {
+		u.carryLastApplied(c.after)
+	}
+	return c
 }
 
-func statusReset(path objpath.Path) *problem.Fault {
-	return problem.New(problem.StatusReset, "%s has changed or been pruned since the backup, with no way back, and gets the backup's value", path.Pattern()).
-		WithCure("its operator writes the status anew")
+// fitsOld reports whether the old CRD hides and refuses no more of an object than it did of its original.
+func (u undoing) fitsOld(object *jsontree.Node) bool {
+	var original *jsontree.Node
+	if len(u.History.Entries) > 0 && cr.UntouchedSince(u.History.Entries[0].Before, u.Run.Since) {
+		original = u.History.Entries[0].Original()
+	}
+	if original != nil && cr.Same(cr.Content, original, object) {
+		return true
+	}
+	old := u.oldSchema(u.Strategy.Version)
+	isNew := func(path objpath.Path) bool { return !jsontree.Equal(original.Find(path), object.Find(path)) }
+	errorsOf := func(n *jsontree.Node) int {
+		if n == nil {
+			return 0
+		}
+		return len(admit.Judge(old, n.Map(), admit.Update).Errors)
+	}
+	return !slices.ContainsFunc(newData(object, old, u.Facts.UpgradedSchema), isNew) && errorsOf(object) <= errorsOf(original)
+}
+
+// withoutDefaults returns a copy of live without what a schema's defaults have added to meant.
+func withoutDefaults(schema *crd.Schema, live, meant *jsontree.Node) *jsontree.Node {
+	live = live.Clone()
+	for _, d := range jsontree.Diff(meant, admit.Defaulted(schema, meant)) {
+		if jsontree.Equal(live.Find(d.Path), d.New) {
+			setAt(live, d.Path, d.Old)
+		}
+	}
+	return live
 }

@@ -183,3 +183,16 @@ func (r *Run) Use(ctx context.Context, c *install.CRD, id string) error {
 	r.use(b)
 	return nil
 }
+
+// FollowEarlierRuns gives a new run an ID that sorts after theirs, also if their clients' clocks were ahead.
+func (r *Run) FollowEarlierRuns(ctx context.Context) {
+	runs, _ := journal.Runs(ctx, r.store) // the check reports a store that cannot be used
+	if len(runs) > 0 {
+		r.backup.Follow(runs[0].ID)
+	}
+	for _, c := range r.crds {
+		if mark := c.Mark(); mark != nil {
+			r.backup.Follow(mark.ID)
+		}
+	}
+}

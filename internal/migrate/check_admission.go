@@ -13,38 +13,42 @@ import (
 )
 
 // writing returns the CRDs that have, or may have, an object to write.
-func (m *upgrade) writing() []*crdUpgrade {
-	return only(m.active(), func(u *crdUpgrade) bool {
-		return u.strategy.Method != method.Create && (len(u.predictions.toWrite) > 0 || u.strategy.CheckAgain && u.mayHaveObjects())
+func (p *pipeline) writing() []*crdUpgrade {
+	return only(p.active(), func(u *crdUpgrade) bool {
+		return u.strategy.Method != method.Create && !u.stays() && (len(u.predictions.toWrite) > 0 || u.strategy.CheckAgain && u.mayHaveObjects())
 	})
 }
 
 // mayBeGuarded reports whether a webhook or a policy may see the writes to a kind.
-func (m *upgrade) mayBeGuarded(u *crdUpgrade) bool {
-	return len(m.guards.Unlisted) > 0 || len(m.guards.Of(u.strategy.Target)) > 0
+func (p *pipeline) mayBeGuarded(u *crdUpgrade) bool {
+	return len(p.admission.Unlisted) > 0 || len(p.admission.Of(u.strategy.Target)) > 0
 }
 
 // checkAdmission makes the objects' writes as dry runs, as far as the live CRD takes them.
-func (m *upgrade) checkAdmission(ctx context.Context) (err error) {
-	if len(m.writing()) == 0 {
+func (p *pipeline) checkAdmission(ctx context.Context) (err error) {
+	if len(p.writing()) == 0 {
 		return nil
 	}
-	if m.guards, err = operator.ListGuards(ctx, m.run.Client); err != nil {
+	if p.admission, err = operator.ListGuards(ctx, p.run.Client); err != nil {
 		return err
 	}
 	var locked []string
-	if m.request.BypassWebhooks {
-		if locked, err = m.run.Exemption.Try(ctx, m.guards, m.request.CRDs, &m.notes); err != nil {
+	if p.request.BypassWebhooks {
+		var targets []*definition
+		for _, u := range p.writing() {
+			targets = append(targets, u.strategy.Target)
+		}
+		if locked, err = p.run.Exemption.Try(ctx, p.admission, targets, &p.notes); err != nil {
 			return err
 		}
 	}
-	return kube.EachCRD(m.writing(), func(u *crdUpgrade) error { return m.tryWrites(ctx, u, locked) })
+	return kube.EachCRD(p.writing(), func(u *crdUpgrade) error { return p.tryWrites(ctx, u, locked) })
 }
 
 // tryWrites is that for one kind. locked names the guards that an exemption does not get past.
-func (m *upgrade) tryWrites(ctx context.Context, u *crdUpgrade, locked []string) (err error) {
-	guards := m.guards.Of(u.strategy.Target)
-	bypasses := m.request.BypassWebhooks || m.run.Exemption.MayStand()
+func (p *pipeline) tryWrites(ctx context.Context, u *crdUpgrade, locked []string) (err error) {
+	guards := p.admission.Of(u.strategy.Target)
+	bypasses := p.request.BypassWebhooks || p.run.Exemption.MayStand()
 	if bypasses {
 		guards = slices.DeleteFunc(guards, func(name string) bool { return !slices.Contains(locked, name) })
 	}
@@ -54,17 +58,18 @@ func (m *upgrade) tryWrites(ctx context.Context, u *crdUpgrade, locked []string)
 		case u.mayBeHidden(f):
 			u.predictions.notes.Warn(unlessHidden(f), name)
 		default:
-			m.refuseWrite(ctx, u, f, name)
+			p.refuseWrite(ctx, u, f, name)
 		}
 	}}
-	if len(guards) > 0 && len(u.predictions.toWrite) > 0 {
+	mayBeJudged := len(guards) > 0 || len(p.admission.Unlisted) > 0 && !bypasses
+	if mayBeJudged && len(u.predictions.toWrite) > 0 {
 		err = t.tryAll(ctx)
 	} else {
 		err = t.trySamples(ctx)
 	}
 	unchecked := func(format string, args ...any) {
 		u.predictions.notes.Warn(problem.New(problem.Unchecked, format, args...).
-			WithCure("migrate tries a converted write in each namespace under the bridge, and puts the live CRD back if one fails"))
+			WithCure("the run tries a converted write in each namespace under the bridge, and puts the live CRD back if one fails"))
 	}
 	switch {
 	case u.failed():
@@ -72,8 +77,8 @@ func (m *upgrade) tryWrites(ctx context.Context, u *crdUpgrade, locked []string)
 		unchecked("an admission webhook does not answer, which has cut the dry runs short")
 	case len(guards) > 0 && t.oldShape.Load():
 		unchecked("admission by %s could be tried only on the old shape", problem.SomeOf(guards))
-	case len(m.guards.Unlisted) > 0:
-		unchecked("this user may not list %s, so only some objects were tried against them", problem.SomeOf(m.guards.Unlisted))
+	case len(p.admission.Unlisted) > 0 && t.oldShape.Load():
+		unchecked("this user may not list %s, and any of those could be tried only on the old shape", problem.SomeOf(p.admission.Unlisted))
 	}
 	return err
 }
@@ -86,12 +91,15 @@ func namesAny(refusal string, names []string) bool {
 }
 
 // refuseWrite adds why a webhook does not answer, as far as this user may see that.
-func (m *upgrade) refuseWrite(ctx context.Context, u *crdUpgrade, f *problem.Fault, name string) {
-	if f.Code != problem.WebhookUnreachable {
+func (p *pipeline) refuseWrite(ctx context.Context, u *crdUpgrade, f *problem.Fault, name string) {
+	if p.request.BypassWebhooks && f.Code != problem.NamespaceGone {
+		f.Cure = "--bypass-webhooks does not get past it: bring it up, or have its owner exempt this user"
+	}
+	if f.Code != problem.WebhookUnreachable || p.cluster == nil {
 		u.notes.Fail(f, name)
 		return
 	}
-	for _, h := range m.cluster.Admission(ctx, u.crd.Live()) {
+	for _, h := range p.cluster.Admission(ctx, u.crd.Live()) {
 		if h.Blocks {
 			f.Cause += "; " + h.Cause
 		}
@@ -101,12 +109,12 @@ func (m *upgrade) refuseWrite(ctx context.Context, u *crdUpgrade, f *problem.Fau
 
 // tryConvertedWrites makes dry runs of the real writes, with the operator stopped and the
 // bridge standing. That still stores the old version, so the run can retreat.
-func (m *upgrade) tryConvertedWrites(ctx context.Context) error {
-	if m.problems() != nil {
+func (p *pipeline) tryConvertedWrites(ctx context.Context) error {
+	if p.problems() != nil {
 		return nil
 	}
-	return kube.EachCRD(m.writing(), func(u *crdUpgrade) error {
-		if !m.mayBeGuarded(u) && !u.strategy.CheckAgain {
+	return kube.EachCRD(p.writing(), func(u *crdUpgrade) error {
+		if !p.mayBeGuarded(u) && !u.strategy.CheckAgain {
 			return nil // the check's dry runs have shown all
 		}
 		if u.strategy.NeedsBridge {
@@ -114,7 +122,7 @@ func (m *upgrade) tryConvertedWrites(ctx context.Context) error {
 				return err
 			}
 		}
-		t := &trial{crdUpgrade: u, endpoint: u.endpoint(), refuse: func(f *problem.Fault, name string) { m.refuseWrite(ctx, u, f, name) }}
+		t := &trial{crdUpgrade: u, endpoint: u.endpoint(), refuse: func(f *problem.Fault, name string) { p.refuseWrite(ctx, u, f, name) }}
 		return t.trySamples(ctx)
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
@@ -16,31 +16,36 @@ import (
 // attempts bounds how often an object is read anew because others keep writing it.
 const attempts = 20
 
-// write carries out a plan. After a conflict, and after a change that it has only completed,
-// it plans anew from the object as it then is.
+// write makes the writes of a change. After a conflict it plans anew, from the object as it then is.
 func (p *pass) write(ctx context.Context, work *objectWork) error {
 	first := work.object.Live
 	for range attempts {
 		if err := p.emit(ctx, work); err != nil {
+			p.results.addUnwritten(first, work.Unwritten)
 			return p.fail(first, err)
 		}
-		// Anyone's write renews the bytes.
-		work.Force = work.Force && cr.SameRevision(first, work.Current)
-		object, err := p.endpoint.Store(ctx, work.Write)
-		progress := p.noteAttempt(work, object, err)
-		if err == nil && !work.Completes {
-			p.results.addDone(object, work.Want)
+		result, err := p.endpoint.Store(ctx, work.Write)
+		unwritten := journal.Parts{Main: work.Unwritten.Main && !result.Written.Main, Status: work.Unwritten.Status && !result.Written.Status}
+		if err == nil || result.Writes > 0 {
+			p.results.addChange(work)
+		}
+		if mayHaveLanded := result.Written.Main || result.Written.Status; err == nil || mayHaveLanded && problem.In(err) == nil {
+			p.results.setHalfWritten(first, err != nil)
+		}
+		if err == nil {
+			p.results.addDone(result.Object, work.Want)
 			return nil
 		}
-		if err != nil {
-			if object, err = p.reread(ctx, object, err); object == nil {
-				return p.fail(first, err)
-			}
+		fresh, err := p.reread(ctx, result.Object, err)
+		if fresh == nil {
+			p.results.addUnwritten(first, unwritten)
+			return p.fail(first, err)
 		}
-		if work, err = p.planAgain(ctx, work, object, progress); work == nil || err != nil {
+		if work, err = p.planAgain(ctx, work, fresh, unwritten); work == nil || err != nil {
 			return err
 		}
 	}
+	p.results.addUnwritten(first, work.Unwritten)
 	return p.fail(first, outrun())
 }
 
@@ -59,29 +64,6 @@ func (p *pass) emit(ctx context.Context, work *objectWork) error {
 		}
 	}
 	return nil
-}
-
-// noteAttempt records what the replies say of a plan's writes, and returns the object's progress.
-func (p *pass) noteAttempt(work *objectWork, object *jsontree.Node, err error) plan.Progress {
-	landed := err == nil || object != work.Current
-	if landed {
-		p.results.addChange(work)
-	}
-	inDoubt := !landed && !kube.NeverLanded(err) && problem.In(err) == nil
-	if landed || inDoubt && work.Rewrites() {
-		p.results.setHalfWritten(object, err != nil)
-	}
-	switch was := work.object.Progress; {
-	case was >= plan.Begun:
-		return was
-	case landed || work.Completes:
-		return plan.Begun
-	case inDoubt:
-		return plan.Untried
-	case work.Saved && !work.Rewrites():
-		return was // the write was not that of the latest entry
-	}
-	return plan.Refused
 }
 
 // reread returns an object anew after a write has failed for a conflict. It returns nil and
@@ -112,15 +94,16 @@ func (p *pass) reread(ctx context.Context, object *jsontree.Node, failure error)
 	return fresh, nil
 }
 
-func (p *pass) planAgain(ctx context.Context, earlier *objectWork, object *jsontree.Node, progress plan.Progress) (*objectWork, error) {
+func (p *pass) planAgain(ctx context.Context, earlier *objectWork, object *jsontree.Node, unwritten journal.Parts) (*objectWork, error) {
 	history := earlier.object.History
-	if !earlier.Saved {
+	if earlier.Entry != nil && !earlier.IsJournalled {
 		history = history.With(earlier.Entry)
 	}
-	work, err := p.plan(ctx, object, p.views, history, progress)
+	work, err := p.plan(ctx, plan.Object{Live: object, History: history, Unwritten: unwritten}, p.views)
 	if work == nil {
 		return nil, err
 	}
+	work.Force = work.Force || earlier.Force
 	return work, p.save(ctx, work)
 }
 

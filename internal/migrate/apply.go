@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
@@ -17,24 +17,15 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 )
 
-// rewrite backs up and writes the objects, with one pass for each version that they have to be
-// stored in. It carries on past objects that fail.
-func (u *crdUpgrade) rewrite(ctx context.Context, phase string) error {
-	u.startResults()
-	if u.strategy.Method == method.Create || u.stays() {
-		return nil
-	}
-	for i, storage := range u.strategy.StorageOrder {
-		if i > 0 {
-			if err := u.installBridge(ctx, storage); err != nil {
-				return err
-			}
+// apply journals and writes the objects. It carries on past those that fail, and then every bridge stays.
+func (p *pipeline) apply(ctx context.Context) error {
+	err := kube.EachCRD(p.active(), func(u *crdUpgrade) error {
+		if u.startResults(); u.strategy.Method == method.Create || u.stays() {
+			return nil
 		}
-		if err := u.runPass(ctx, u.newPass(), phase, func(string) {}); err != nil {
-			return err
-		}
-	}
-	return nil
+		return u.runPass(ctx, u.newPass(), p.rewritePhase, func(string) {})
+	})
+	return cmp.Or(err, p.problems())
 }
 
 func (u *crdUpgrade) startResults() {
@@ -53,19 +44,17 @@ type pass struct {
 	results  *results
 	// takesNewShape is true if the CRD that stands accepts a converted object.
 	takesNewShape bool
-	// laterVersions are those whose objects a later pass stores.
-	laterVersions []string
 
 	// wantsBridge is set by an object that has to wait for one.
 	wantsBridge atomic.Bool
-	oldWrites   oldWrites
+	// reshaped is set by an object that needs more than to have fields dropped.
+	reshaped atomic.Bool
 }
 
 func (u *crdUpgrade) newPass() *pass {
-	e, order := u.endpoint(), u.strategy.StorageOrder
 	return &pass{
-		crd: u.crd, endpoint: e, planner: u.newPlanner(e, &u.results.notes), views: u.newViews(), backup: u.backup, results: u.results,
-		takesNewShape: u.crd.AcceptsBothShapes(), laterVersions: order[slices.Index(order, e.Storage)+1:], oldWrites: oldWrites{since: u.run.Since},
+		crd: u.crd, endpoint: u.endpoint(), planner: u.newPlanner(&u.results.notes), views: u.newViews(), backup: u.backup, results: u.results,
+		takesNewShape: u.crd.AcceptsBothShapes(),
 	}
 }
 
@@ -108,6 +97,7 @@ func (u *crdUpgrade) runPass(ctx context.Context, p *pass, phase string, begun f
 		})
 	})
 	err := u.replacedOr(ctx, workers.Wait())
+	p.saveNotes(ctx)
 	if total := int(done.Load()); err == nil {
 		u.progress(phase, u.crd.Name, total, total) // objects may have gone since the check
 	}
@@ -133,7 +123,7 @@ func (p *pass) prepare(ctx context.Context, page kube.Page) (plans []*objectWork
 		if err != nil {
 			return nil, err
 		}
-		work, err := p.plan(ctx, object, views, history, p.results.progressOf(object))
+		work, err := p.plan(ctx, plan.Object{Live: object, History: history}, views)
 		if err != nil {
 			return nil, err
 		}
@@ -145,36 +135,66 @@ func (p *pass) prepare(ctx context.Context, page kube.Page) (plans []*objectWork
 }
 
 // plan returns nil for an object that has failed, or that this pass has to leave.
-func (p *pass) plan(ctx context.Context, object *jsontree.Node, views views, history journal.History, progress plan.Progress) (*objectWork, error) {
-	live, view, err := views.pair(ctx, p.endpoint, object)
-	if live == nil {
-		return nil, p.fail(object, err)
+func (p *pass) plan(ctx context.Context, o plan.Object, views views) (_ *objectWork, err error) {
+	listed := o.Live
+	if o.Live, o.View, err = views.pair(ctx, p.endpoint, listed); o.Live == nil {
+		return nil, p.fail(listed, err)
 	}
-	work, err := p.planner.plan(ctx, live, view, history, progress)
+	o.IsOwn = p.results.stateOf(listed).isOwn
+	work, err := p.planner.plan(ctx, o)
 	switch {
 	case err != nil:
 		return nil, err
 	case work.Faults != nil:
-		return nil, p.fail(object, work.Faults)
+		p.results.addUnwritten(listed, o.Unwritten)
+		return nil, p.fail(listed, work.Faults)
 	case work.NeedsBridge && !p.takesNewShape:
 		p.wantsBridge.Store(true)
 		return nil, nil
-	case work.writes() && slices.Contains(p.laterVersions, cr.Version(work.Want)):
-		return nil, nil
-	}
-	if work.Blame != nil {
-		p.oldWrites.add(live, work.Blame, progress == plan.Done)
+	case work.Reshapes:
+		p.reshaped.Store(true)
 	}
 	return work, nil
 }
 
-// save writes the entries that the backup lacks.
+// save writes the entries that the journal lacks. A rollback can do without most of them, since a
+// journal that takes no more may be just why the run is being undone.
 func (p *pass) save(ctx context.Context, plans ...*objectWork) error {
 	var entries []*journal.Entry
+	areOptional := true
 	for _, work := range plans {
-		if !work.Saved {
-			entries = append(entries, work.Entry)
+		if work.Entry != nil && !work.IsJournalled {
+			entries, areOptional = append(entries, work.Entry), areOptional && work.EntryIsOptional
 		}
 	}
-	return p.backup.Add(ctx, entries...)
+	err := p.backup.Add(ctx, entries...)
+	if err == nil || !areOptional || ctx.Err() != nil {
+		return err
+	}
+	p.backup.Remember(entries...)
+	return nil
+}
+
+// saveNotes lets the objects that have failed be edited and journalled anew. Without a note, such an edit is in doubt.
+func (p *pass) saveNotes(ctx context.Context) {
+	if notes := p.results.failed; len(notes) > 0 {
+		p.results.failed = nil
+		_ = p.backup.AddPart(ctx, journal.Part{Kind: journal.KindNotes, Notes: notes})
+	}
+}
+
+// visit brings some objects to the target, as a pass does those of a list.
+func (p *pass) visit(ctx context.Context, objects []*jsontree.Node) error {
+	const pageLength = 500
+	defer p.saveNotes(ctx)
+	for items := range slices.Chunk(objects, pageLength) {
+		plans, err := p.prepare(ctx, kube.Page{Items: items})
+		if err == nil {
+			err = kube.Together(plans, func(work *objectWork) error { return p.write(ctx, work) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

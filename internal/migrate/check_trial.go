@@ -62,7 +62,7 @@ func (t *trial) try(ctx context.Context, object *jsontree.Node) error {
 	if err != nil {
 		return err
 	}
-	work, err := t.newPlanner(t.endpoint, new(problem.List)).plan(ctx, object, nil, history, plan.Untried)
+	work, err := t.newPlanner(new(problem.List)).plan(ctx, plan.Object{Live: object, History: history})
 	if err != nil || work.Faults != nil || !work.Writes() {
 		return err
 	}

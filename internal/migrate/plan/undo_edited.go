@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// These are for the objects that others have created or edited since the upgrade began.
+
+// withNoChange is goBack for an object that the journal has no change of.
+func (u undoing) withNoChange(object *jsontree.Node) carried {
+	version := cr.Version(object)
+	isOldVersion := version == u.Strategy.Version || !versionsDiffer(u.Facts.Record)
+	if cr.UntouchedSince(object, u.Run.Since) {
+		return u.restored(object)
+	}
+	if u.History.Verified && u.History.Replaced && !u.isChecked && !u.hasNewData(object) && !u.hasOldData(object) {
+		return carried{faults: problem.Faults{u.Run.inDoubt(causeReplaced)}}
+	}
+	upgraded := u.upgraded(object)
+	// Within a version, the steps change an old shape and leave a new one alone.
+	isOld := u.mayBeOld() && isOldVersion && (u.isAcross() || u.Inverse == nil || !cr.Same(cr.Content, upgraded, object))
+	if c := u.restored(object); isOld && u.fitsOld(c.after) {
+		return c
+	}
+	if !u.canCarry(version) {
+		return carried{faults: problem.Faults{createdSince()}}
+	}
+	return u.carryBack(upgraded)
+}
+
+// isAcross reports whether the upgrade has converted between two versions, so that an object's apiVersion tells its shape.
+func (u undoing) isAcross() bool {
+	return versionsDiffer(u.Facts.Record) && crd.StorageVersion(u.Facts.Record.Target) != u.Strategy.Version
+}
+
+func (u undoing) hasNewData(object *jsontree.Node) bool {
+	return len(newData(object, u.oldSchema(u.Strategy.Version), u.Facts.UpgradedSchema)) > 0
+}
+
+// hasOldData leaves out the fields that the steps only drop, and the old defaults: anyone may have written those.
+func (u undoing) hasOldData(object *jsontree.Node) bool {
+	old := u.oldSchema(u.Strategy.Version)
+	return slices.ContainsFunc(newData(object, u.Facts.UpgradedSchema, old), func(path objpath.Path) bool {
+		return !slices.ContainsFunc(u.Strategy.Steps.Dropped, path.Under) && !hasDefault(old, path, object.Find(path))
+	})
+}
+
+// upgraded returns what the steps within its version make of an object that may have old-shaped parts, or the object if they fail.
+func (u undoing) upgraded(object *jsontree.Node) *jsontree.Node {
+	if u.Inverse == nil || u.Inverse.Kind == nil || !u.mayBeOld() {
+		return object
+	}
+	result, err := u.Inverse.Kind.Including(u.Inverse.OldAge).Settled().Migrate(object.Bytes(), cr.Version(object), engine.Options{})
+	if err != nil {
+		return object
+	}
+	upgraded, _ := jsontree.Parse(result.Object) // the engine wrote it
+	return upgraded
+}
+
+// wasEditedInOldShape reports whether an object is right once the unedited parts are reverted.
+func (u undoing) wasEditedInOldShape(t transition, states [len(parts)]state, object, reverted *jsontree.Node) bool {
+	if !u.mayBeOld() || !slices.Contains(states[:], neither) || !u.fitsOld(reverted) {
+		return false
+	}
+	isUnconverted := u.isAcross() && cr.Version(object) == u.Strategy.Version || states[mainPart] == before
+	for _, p := range parts {
+		isOld := isUnconverted || u.hasOldData(p.of(object)) || t.differences(p, reverted, u.upgraded(reverted)) != nil && !u.isAcross()
+		if states[p] == neither && !isOld {
+			return false
+		}
+	}
+	return true
+}
+
+// carryEdits takes an object through the inverse steps, once all of it has the new shape.
+func (u undoing) carryEdits(t transition, states [len(parts)]state, object *jsontree.Node) carried {
+	mayBeHalfWritten := !u.History.Verified && u.History.Latest().After != nil
+	for _, p := range parts {
+		edits := t.differences(p, t.after, object)
+		// A value that is gone may have been on its way from the other part.
+		isGone := func(d jsontree.Change) bool { return d.New == nil && !inList(d.Path) }
+		isUnclear := slices.ContainsFunc(edits, isGone) || u.hasOldData(p.of(object))
+		if states[p] == neither && mayBeHalfWritten && isUnclear && !u.isChecked {
+			return carried{faults: problem.Faults{u.Run.inDoubt(causeOf(edits))}}
+		}
+	}
+	for _, p := range parts {
+		if states[p] == before {
+			object = t.advance(p, object)
+		} else if p == mainPart {
+			object = withVersion(object, cr.Version(t.after))
+		}
+	}
+	return u.carryBack(u.upgraded(object))
+}
+
+// withoutInverse refuses an edited spec. An edited status gets the backup's values wherever the upgrade has changed it.
+func (u undoing) withoutInverse(t transition, states [len(parts)]state, object *jsontree.Node) carried {
+	var warnings problem.Faults
+	object = object.Clone()
+	for _, d := range jsontree.Diff(cr.Status(t.before), cr.Status(t.after)) {
+		if path := d.Path.OutsideLists(); states[statusPart] == neither && !jsontree.Equal(object.Find(path), t.after.Find(path)) {
+			setAt(object, path, t.after.Find(path))
+			warnings = append(warnings, statusReset(path))
+		}
+	}
+	for _, p := range parts {
+		if states[p] != before {
+			object = t.revert(p, object)
+		}
+	}
+	c := u.restored(object)
+	if !u.fitsOld(c.after) {
+		c.after, warnings = cr.Assemble(c.after, c.after, t.before), append(warnings, statusReset(objpath.Of("status")))
+	}
+	if c.warnings = warnings; states[mainPart] == neither || !u.fitsOld(c.after) {
+		c.faults = problem.Faults{editedSince()}
+	}
+	return c
+}
+
+// withPrunedValues is for an object of a verified upgrade, over which someone has put an older CRD. A write under that
+// leaves it with no new field at all. It gets the values back that the upgrade had given it, unless its spec has been edited too.
+func (u undoing) withPrunedValues(object *jsontree.Node, t transition) (_ *jsontree.Node, warnings problem.Faults, doubt *problem.Fault) {
+	if !u.History.Verified || !u.History.Replaced || u.hasNewData(object) {
+		return object, nil, nil
+	}
+	states := u.statesOf(t, object)
+	for _, p := range parts {
+		lost := t.differences(p, t.after, object)
+		switch {
+		case states[p] != neither:
+		case p == statusPart:
+			lost = slices.DeleteFunc(lost, func(d jsontree.Change) bool { return d.New != nil })
+			for _, d := range lost {
+				warnings = append(warnings, statusReset(d.Path))
+			}
+			object = t.revert(p, withoutValues(object, lost))
+		case hasOwnSpec(u.History.Latest(), object) && arePruned(u.oldSchema(u.Strategy.Version), lost):
+			object = withoutValues(object, lost)
+			warnings = append(warnings, problem.New(problem.Restored, "a write under another CRD has pruned its spec; nobody has edited that since, so the backup supplies it"))
+		case !u.isChecked:
+			return nil, nil, u.Run.inDoubt(causeReplaced)
+		}
+	}
+	return object, warnings, nil
+}
+
+func statusReset(path objpath.Path) *problem.Fault {
+	return problem.New(problem.StatusReset, "%s has changed or been pruned since the backup, with no way back, and gets the backup's value", path.Pattern()).
+		WithCure("its operator writes the status anew")
+}
