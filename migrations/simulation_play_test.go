@@ -44,9 +44,11 @@ type play struct {
 	definitions [2]*definition
 	model       map[string]*widget
 	// isConfirmed is true once the disturbed run has noted that it is done with the objects.
-	isConfirmed, wasDisturbed, wasNamed bool
-	transcript                          []string
-	violation                           string
+	isConfirmed bool
+	// wasBridged is true if it had changed the CRD by the time of the action, and so had its hold.
+	wasBridged, wasDisturbed, wasNamed bool
+	transcript                         []string
+	violation                          string
 }
 
 var reshapingFiles = sync.OnceValue(func() map[string]string {
@@ -191,6 +193,7 @@ func (p *play) perform(isTheWrite func(writes int, r *http.Request) bool) {
 	}
 	writes := 0
 	report := p.run(p.command, func(r *http.Request) bool {
+		p.wasBridged = p.wasBridged || !p.wasDisturbed && r.Method == http.MethodPut
 		if writes++; p.wasDisturbed || !isTheWrite(writes, r) {
 			return false
 		}
@@ -216,7 +219,7 @@ func (p *play) conclude(command string, report *migrations.Report) {
 			break
 		}
 		// Only a write that a lagging server has pruned while no run was looking gets past the hold.
-		if p.hasHold && !strings.Contains(p.action, "lagging") {
+		if p.hasHold && (p.wasBridged || !p.wasDisturbed) && !strings.Contains(p.action, "lagging") {
 			p.violation = "the hold has let something through"
 		}
 		if tries > 3 {

@@ -53,7 +53,7 @@ func simulate(t *testing.T, s story, plant func(http.RoundTripper) http.RoundTri
 // everyWrite plays a story at each write of its command, until visit returns false.
 func everyWrite(t *testing.T, s story, plant func(http.RoundTripper) http.RoundTripper, visit func(*play) bool) {
 	for s.write = 1; ; s.write++ {
-		if p := simulate(t, s, plant); !p.wasDisturbed || !visit(p) {
+		if p := simulate(t, s, plant); !visit(p) || !p.wasDisturbed {
 			return
 		}
 	}

@@ -18,16 +18,14 @@ func (p *pipeline) checkAgain(ctx context.Context) error {
 	return kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.checkUnderBridge(ctx) })
 }
 
-// bridge makes both shapes valid, has new writes stored in the target's version, and waits for the holds.
+// bridge makes both shapes valid, and has new writes stored in the target's version.
 func (p *pipeline) bridge(ctx context.Context) error {
 	return kube.EachCRD(p.active(), func(u *crdUpgrade) error {
 		u.recordReview(ctx)
-		if u.strategy.NeedsBridge {
-			if err := u.installBridge(ctx, u.strategy.Version); err != nil {
-				return err
-			}
+		if !u.strategy.NeedsBridge {
+			return nil
 		}
-		return u.awaitHold(ctx)
+		return u.installBridge(ctx, u.strategy.Version)
 	})
 }
 
@@ -86,7 +84,7 @@ func (u *crdUpgrade) needBridge(ctx context.Context) error {
 	if err := u.observe(func(seen *method.Observations) { seen.ContentChanges = true }); err != nil {
 		return err
 	}
-	return inOrder(ctx, func(ctx context.Context) error { return u.installBridge(ctx, u.strategy.Version) }, u.awaitHold)
+	return u.installBridge(ctx, u.strategy.Version)
 }
 
 // webhookTime is how long a webhook that was only just named gets to answer.

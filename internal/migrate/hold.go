@@ -61,7 +61,7 @@ func notHeld(refusal error) *problem.Fault {
 		WithCure("stop the operator and pause GitOps syncs; the run names any object that changes under it")
 }
 
-// hold installs them. They come into force while the bridges do.
+// hold installs them, and waits until they are in force.
 func (p *pipeline) hold(ctx context.Context) error {
 	return kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.installHold(ctx) })
 }
@@ -76,15 +76,8 @@ func (u *crdUpgrade) installHold(ctx context.Context) error {
 		return nil
 	}
 	u.hold.terms, u.hold.inForce = &terms, false
-	if err := u.hold.Install(ctx, u.crd.Live(), terms); err != nil || terms.Creates {
+	if err := u.hold.Install(ctx, u.crd.Live(), terms); err != nil {
 		return err
-	}
-	return u.awaitHold(ctx) // an object of unknown shape must not get in under the bridge
-}
-
-func (u *crdUpgrade) awaitHold(ctx context.Context) error {
-	if u.hold.terms == nil || u.hold.inForce {
-		return nil
 	}
 	err := u.hold.Await(ctx)
 	u.hold.inForce = err == nil

@@ -119,6 +119,7 @@ func completeCRD(r call, old, next object) (object, *apierrors.StatusError) {
 		is.Status = was.Status
 	}
 	apiextensionsv1.SetDefaults_CustomResourceDefinitionSpec(&is.Spec)
+	is.Status.Conditions = []apiextensionsv1.CustomResourceDefinitionCondition{{Type: apiextensionsv1.Established, Status: apiextensionsv1.ConditionTrue}}
 	is.UID, is.Generation = types.UID(is.Name), was.Generation
 	if !bytes.Equal(encode(was.Spec), encode(is.Spec)) {
 		is.Generation++
