@@ -48,3 +48,40 @@ func BenchmarkConvertLargeFile(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPlanFromMemory plans on, and converts, a saved List of 30,000 objects.
+// Target: plan's peak is at most twice convert's.
+func BenchmarkPlanFromMemory(b *testing.B) {
+	definition := func(field string) string {
+		return fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  names: {kind: Widget, plural: widgets}
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {note: {type: string}, %s: {type: integer}}}}}
+`, field)
+	}
+	var list strings.Builder
+	list.WriteString("apiVersion: v1\nkind: List\nitems:\n")
+	for i := range 30_000 {
+		fmt.Fprintf(&list, "- apiVersion: example.com/v1\n  kind: Widget\n  metadata:\n    name: w%d\n  spec:\n    note: %s\n    size: 1\n", i, strings.Repeat("n", 1000))
+	}
+	b.Chdir(writeFiles(b, map[string]string{
+		"m.yaml": strings.NewReplacer("to: v2", "to: v1", "  - remove: spec.legacy\n", "").Replace(resizeMigration), "new.yaml": definition("replicas"),
+		"saved/crd.yaml": definition("size"), "saved/objects.yaml": list.String(),
+	}))
+	for b.Loop() {
+		_, plan := measureProgram(b, "plan", "-m", "m.yaml", "--crd", "new.yaml", "--from", "saved")
+		_, convert := measureProgram(b, "convert", "-m", "m.yaml", "--crd", "new.yaml", "saved/objects.yaml")
+		b.ReportMetric(plan.peakBytes/1e6, "plan-MB")
+		b.ReportMetric(plan.peakBytes/convert.peakBytes, "plan/convert")
+	}
+	b.ReportMetric(0, "ns/op")
+}

@@ -45,6 +45,10 @@ func (r *crdReader) read(path string, other func(string) ([]input.Document, erro
 	if path != "-" {
 		return other(path)
 	}
+	return r.readStdin(input.ParsePacked)
+}
+
+func (r *crdReader) readStdin(parse func(name string, data []byte) ([]input.Document, error)) ([]input.Document, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.hasReadStdin {
@@ -55,7 +59,7 @@ func (r *crdReader) read(path string, other func(string) ([]input.Document, erro
 	if err != nil {
 		return nil, err
 	}
-	return input.ParsePacked("standard input", data)
+	return parse("standard input", data)
 }
 
 // documents returns those of the chosen CRDs.

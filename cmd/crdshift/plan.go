@@ -88,7 +88,7 @@ func (f *planFlags) connect() (*rest.Config, error) {
 	}
 	var docs []input.Document
 	for _, path := range f.from {
-		found, err := f.reader.read(path, snapshot.Read)
+		found, err := f.readSaved(path)
 		if err != nil {
 			return nil, err
 		}
@@ -109,6 +109,13 @@ func (f *planFlags) connect() (*rest.Config, error) {
 		return nil, fmt.Errorf("--from: objects of %s were saved, and their CRD was not: add the output of kubectl get crd -o yaml", kinds[i])
 	}
 	return saved.Config(), nil
+}
+
+func (f *planFlags) readSaved(path string) ([]input.Document, error) {
+	if path == "-" {
+		return f.reader.readStdin(input.ParseObjects)
+	}
+	return snapshot.Read(path)
 }
 
 // storedObjects returns those of each CRD that have not moved, at the version that it stores.

@@ -19,7 +19,7 @@ type Document struct {
 	// Node is a mapping. Its lines count from the top of the file.
 	Node *yaml.Node
 
-	// packed is nil unless ParsePacked has made it.
+	// packed is nil unless ParsePacked or ParseObjects has made it.
 	packed *packed
 }
 

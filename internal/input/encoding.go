@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"os"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -40,6 +41,20 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 		return nil, tooLarge(name)
 	}
 	return data, nil
+}
+
+// ReadText reads and decodes a file.
+func ReadText(name string) ([]byte, Encoding, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, Encoding{}, err
+	}
+	defer file.Close()
+	data, err := ReadAll(name, file)
+	if err != nil {
+		return nil, Encoding{}, err
+	}
+	return Decode(name, data)
 }
 
 func tooLarge(name string) error {

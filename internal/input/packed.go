@@ -8,7 +8,7 @@ const packedDepth = 3
 // packed holds a document in a fifth of the memory of its nodes.
 type packed struct {
 	json []byte
-	// It is the document at this index of part.
+	// It is the document at this index of part. ParseObjects does not keep the part.
 	part  Part
 	index int
 }
@@ -49,7 +49,7 @@ func topOf(n *yaml.Node, depth int) *yaml.Node {
 
 // Lines returns those of the whole document, packed or not.
 func (d Document) Lines() *Lines {
-	if d.packed == nil {
+	if d.packed == nil || d.packed.part.Text == nil {
 		return NewLines(d.Node)
 	}
 	docs, err := NewParser(d.File).Documents(d.packed.part)

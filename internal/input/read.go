@@ -13,24 +13,29 @@ import (
 
 // Read returns the documents of a file, or of the YAML and JSON files below a
 // directory in natural order.
-func Read(name string) ([]Document, error) {
+func Read(name string) ([]Document, error) { return read(name, Parse) }
+
+// parseFunc returns the documents of one file.
+type parseFunc func(name string, data []byte) ([]Document, error)
+
+func read(name string, parse parseFunc) ([]Document, error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, err
 	}
 	if info.IsDir() {
-		return readDir(os.DirFS(name), ".", func(file string) string { return filepath.Join(name, file) })
+		return readDir(os.DirFS(name), ".", func(file string) string { return filepath.Join(name, file) }, parse)
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return readFile(name, file)
+	return readFile(name, file, parse)
 }
 
 // ReadFS is Read for the whole of a file system.
 func ReadFS(fsys fs.FS) ([]Document, error) {
-	return readDir(fsys, ".", func(file string) string { return file })
+	return readDir(fsys, ".", func(file string) string { return file }, Parse)
 }
 
 // Listed is a file or a directory.
@@ -55,7 +60,7 @@ func List(fsys fs.FS, dir string, shown func(string) string) (all []Listed, _ er
 	return all, nil
 }
 
-func readDir(fsys fs.FS, dir string, shown func(string) string) ([]Document, error) {
+func readDir(fsys fs.FS, dir string, shown func(string) string, parse parseFunc) ([]Document, error) {
 	entries, err := List(fsys, dir, shown)
 	if err != nil {
 		return nil, err
@@ -65,13 +70,13 @@ func readDir(fsys fs.FS, dir string, shown func(string) string) ([]Document, err
 		var found []Document
 		switch name := entry.Path; {
 		case entry.IsDir:
-			found, err = readDir(fsys, name, shown)
+			found, err = readDir(fsys, name, shown, parse)
 		case HasExtension(name):
 			file, openErr := fsys.Open(name)
 			if openErr != nil {
 				return nil, &Error{File: shown(name), Cause: pathCause(openErr)}
 			}
-			found, err = readFile(shown(name), file)
+			found, err = readFile(shown(name), file, parse)
 		}
 		if err != nil {
 			return nil, err
@@ -102,13 +107,13 @@ func pathCause(err error) string {
 	return err.Error()
 }
 
-func readFile(name string, file fs.File) ([]Document, error) {
+func readFile(name string, file fs.File, parse parseFunc) ([]Document, error) {
 	defer func() { _ = file.Close() }()
 	data, err := ReadAll(name, file)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(name, data)
+	return parse(name, data)
 }
 
 // HasExtension reports whether a file is named as YAML or JSON, gzipped or not.

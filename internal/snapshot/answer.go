@@ -7,8 +7,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -56,16 +58,16 @@ func (s *Snapshot) answer(r *http.Request) (any, *apierrors.StatusError) {
 	case resource == schema.GroupResource{Resource: "namespaces"} && info.Name != "":
 		return metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: info.Name}}, nil
 	}
-	items, failure := s.items(resource, info)
+	page, failure := s.list(resource, info, r.URL.Query())
 	switch {
 	case failure != nil:
 		return nil, failure
 	case info.Name == "":
-		return list{Kind: "PartialObjectMetadataList", APIVersion: metav1.SchemeGroupVersion.String(), Metadata: metav1.ListMeta{ResourceVersion: "1"}, Items: items}, nil
-	case len(items) == 0:
+		return page, nil
+	case len(page.Items) == 0:
 		return nil, apierrors.NewNotFound(resource, info.Name)
 	}
-	return items[0], nil
+	return page.Items[0], nil
 }
 
 // list has the one kind that both a metadata client and an untyped one take.
@@ -76,33 +78,52 @@ type list struct {
 	Items      []*jsontree.Node `json:"items"`
 }
 
-func (s *Snapshot) items(resource schema.GroupResource, info *request.RequestInfo) ([]*jsontree.Node, *apierrors.StatusError) {
-	items := []*jsontree.Node{}
+func (s *Snapshot) list(resource schema.GroupResource, info *request.RequestInfo, query url.Values) (list, *apierrors.StatusError) {
+	page := list{
+		Kind: "PartialObjectMetadataList", APIVersion: metav1.SchemeGroupVersion.String(),
+		Metadata: metav1.ListMeta{ResourceVersion: "1"}, Items: []*jsontree.Node{},
+	}
 	for _, c := range s.crds {
 		if resource == apiextensionsv1.Resource("customresourcedefinitions") && (info.Name == "" || info.Name == c.Name) {
 			item, _ := jsontree.FromAny(c) // it was JSON
-			items = append(items, item)
+			page.Items = append(page.Items, item)
 		}
 		if c.Name != resource.String() {
 			continue
 		}
-		byName := s.objects[crd.GroupKind(c)]
-		names := []string{path.Join(info.Namespace, info.Name)}
-		if info.Name == "" {
-			names = slices.Sorted(maps.Keys(byName))
+		names := s.selected(crd.GroupKind(c), info, query.Get("continue"))
+		if limit, _ := strconv.Atoi(query.Get("limit")); limit > 0 && limit < len(names) {
+			remaining := int64(len(names) - limit)
+			page.Metadata.Continue, page.Metadata.RemainingItemCount = names[limit], &remaining
+			names = names[:limit]
 		}
 		for _, name := range names {
-			if byName[name] == nil || info.Namespace != "" && !strings.HasPrefix(name, info.Namespace+"/") {
-				continue
-			}
-			item, err := s.at(c, byName[name], info.APIVersion)
+			item, err := s.at(c, s.objects[crd.GroupKind(c)][name], info.APIVersion)
 			if err != nil {
-				return nil, apierrors.NewBadRequest(err.Error())
+				return list{}, apierrors.NewBadRequest(err.Error())
 			}
-			items = append(items, item)
+			page.Items = append(page.Items, item)
 		}
 	}
-	return items, nil
+	return page, nil
+}
+
+// selected returns the names of the objects that a request asks for, starting at first, which is a continue token.
+func (s *Snapshot) selected(kind schema.GroupKind, info *request.RequestInfo, first string) []string {
+	names := s.names[kind]
+	from := func(name string) int {
+		i, _ := slices.BinarySearch(names, name)
+		return i
+	}
+	switch name := path.Join(info.Namespace, info.Name); {
+	case info.Name != "" && s.objects[kind][name] == nil:
+		return nil
+	case info.Name != "":
+		return []string{name}
+	case info.Namespace != "":
+		names = names[from(info.Namespace+"/"):from(info.Namespace+"0")] // 0 is the character after /
+	}
+	return names[from(first):]
 }
 
 // at returns an object as the saved CRD would serve it at a version.

@@ -31,6 +31,8 @@ type Snapshot struct {
 	schemas *crd.Schemas
 	// objects holds, by kind and by namespace/name, each object at the versions that it was saved in.
 	objects map[schema.GroupKind]map[string]versions
+	// names holds the keys of objects in order, for lists.
+	names map[schema.GroupKind][]string
 	// undefined are the kinds of the objects whose CRD was not saved.
 	undefined []schema.GroupKind
 }
@@ -40,7 +42,7 @@ type versions map[string][]byte
 // Read returns the documents of a file, a directory or a Velero archive.
 func Read(name string) (docs []input.Document, _ error) {
 	if !input.IsArchive(name) {
-		return input.Read(name)
+		return input.ReadObjects(name)
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -56,18 +58,19 @@ func Read(name string) (docs []input.Document, _ error) {
 		return nil, err
 	}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
-		found, err := input.Parse(filepath.Join(name, file), files[file].Data)
+		found, err := input.ParseObjects(filepath.Join(name, file), files[file].Data)
 		if err != nil {
 			return nil, err
 		}
 		docs = append(docs, found...)
+		delete(files, file)
 	}
 	return docs, nil
 }
 
 // New takes the CRDs among docs, and their objects.
 func New(docs []input.Document) (_ *Snapshot, err error) {
-	s := &Snapshot{objects: map[schema.GroupKind]map[string]versions{}}
+	s := &Snapshot{objects: map[schema.GroupKind]map[string]versions{}, names: map[schema.GroupKind][]string{}}
 	if s.crds, err = crd.FromDocuments(docs); err != nil {
 		return nil, err
 	}
@@ -86,6 +89,9 @@ func New(docs []input.Document) (_ *Snapshot, err error) {
 			return nil, err
 		}
 	}
+	for kind, byName := range s.objects {
+		s.names[kind] = slices.Sorted(maps.Keys(byName))
+	}
 	return s, nil
 }
 
@@ -103,7 +109,7 @@ func establish(c *definition) {
 
 func (s *Snapshot) add(doc input.Document) error {
 	gvk := schema.FromAPIVersionAndKind(doc.APIVersion, doc.Kind)
-	if gvk.Group == "" && input.Lookup(doc.Node, "items") != nil { // a List has been taken apart by now
+	if gvk.Group == "" && hasItems(doc) { // a List has been taken apart by now
 		return &input.Error{File: doc.File, Line: doc.Line, Cause: fmt.Sprintf("this has items, and its kind is %q: write kind: List", doc.Kind)}
 	}
 	byName := s.objects[gvk.GroupKind()]
@@ -142,6 +148,12 @@ func (s *Snapshot) add(doc input.Document) error {
 	}
 	byName[name][gvk.Version] = object.Bytes()
 	return nil
+}
+
+func hasItems(doc input.Document) bool {
+	data, _ := doc.JSON() // a document that has none is of no kind that is read
+	object, _ := jsontree.Parse(data)
+	return object.Get("items") != nil
 }
 
 func sameContent(earlier []byte, object *jsontree.Node) bool {
