@@ -199,7 +199,7 @@ func (c *conversion) steps(h Hop, object *jsontree.Node, mode mode, record *reco
 	case h.IsMove():
 		setType(object, h.GroupKind.WithVersion(h.From))
 	case !h.Within():
-		replace(object.Get("apiVersion"), jsontree.NewString(h.GroupKind.Group+"/"+h.Target()))
+		replace(object.Get("apiVersion"), jsontree.NewString(h.GroupKind.WithVersion(h.Target()).GroupVersion().String()))
 	}
 	closeIfDense(object)
 	return nil

@@ -34,7 +34,8 @@ func (s *source) decode(n *yaml.Node, name string, out reflect.Value) error {
 		if n.Kind != yaml.ScalarNode {
 			return s.at(n).errorf("%s takes one piece of text, not %s; put text that starts with a bracket or a brace in quotes", name, shape(n))
 		}
-		if n.Value == "" || n.Tag == "!!null" && n.Value != "null" {
+		isCoreGroup := name == "group" && n.Tag == "!!str"
+		if n.Value == "" && !isCoreGroup || n.Tag == "!!null" && n.Value != "null" {
 			return s.at(n).errorf("%s is empty", name)
 		}
 		out.SetString(n.Value)

@@ -136,9 +136,9 @@ func readMigration(doc input.Document) (*compiler, error) {
 		key, example string
 		problems     []string
 	}{
-		{"group", "example.com", validation.IsDNS1123Subdomain(c.spec.Group)},
+		{"group", `example.com, or "" for the core group`, groupProblems(c.spec.Group)},
 		{"kind", "Widget", validation.IsDNS1035Label(strings.ToLower(c.spec.Kind))},
-		{"toGroup", "example.org", validation.IsDNS1123Subdomain(destination.Group)},
+		{"toGroup", "example.org", groupProblems(destination.Group)},
 		{"toKind", "Gadget", validation.IsDNS1035Label(strings.ToLower(destination.Kind))},
 		{"from", "v1alpha1", validation.IsDNS1035Label(c.spec.From)},
 		{"to", "v1", validation.IsDNS1035Label(c.spec.To)},
@@ -182,4 +182,15 @@ func (c *compiler) compileAll() error {
 		}
 	}
 	return c.compileInto(c.migration.steps, c.spec.Steps)
+}
+
+// groupProblems allows the core group, whose name is empty. A Migration for "core" would match no object.
+func groupProblems(group string) []string {
+	switch group {
+	case "":
+		return nil
+	case "core":
+		return []string{"no such group"}
+	}
+	return validation.IsDNS1123Subdomain(group)
 }

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
@@ -31,11 +32,11 @@ func (k *Kind) Migrate(object []byte, to string, options Options) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	group, from, _ := strings.Cut(input.Get("apiVersion").Text(), "/")
-	if group != k.GroupKind.Group || input.Get("kind").Text() != k.GroupKind.Kind {
+	gvk := schema.FromAPIVersionAndKind(input.Get("apiVersion").Text(), input.Get("kind").Text())
+	if gvk.GroupKind() != k.GroupKind {
 		return nil, fmt.Errorf("%s: it is not a %s", Describe(input), k.GroupKind)
 	}
-	plan, err := k.Plan(from, to)
+	plan, err := k.Plan(gvk.Version, to)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Describe(input), err)
 	}

@@ -57,6 +57,6 @@ func (k *Kind) leadsThrough(from, key string, wanted func(version string) bool) 
 }
 
 func versionOf(object *jsontree.Node) string {
-	_, version, _ := strings.Cut(object.Get("apiVersion").Text(), "/")
-	return version
+	apiVersion := object.Get("apiVersion").Text()
+	return apiVersion[strings.IndexByte(apiVersion, '/')+1:] // the core group has no slash
 }
