@@ -35,6 +35,7 @@ func newConvertCommand() *cobra.Command {
 Every byte that no step concerns stays as it is. The result goes to standard
 output, unless -i, --check or --diff is given. What was dropped, which defaults
 were written out, and what has to be converted by hand is listed on standard error.
+A kustomize base and its patches change together or not at all.
 
 Given a ResourceList on standard input, it acts as a KRM function.`,
 		Example: `  # Rewrite a tree, validating the results and keeping changed defaults
@@ -84,15 +85,15 @@ func (f *convertFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if len(sources) == 0 && len(f.exclude) == 0 {
-		return fmt.Errorf("no YAML or JSON file is in %s", f.paths[0])
-	}
 	out := convertOutput{convertFlags: f, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), isFunction: isFunction, report: convert.Report{Files: []convert.File{}}}
 	if f.diff { // that is printed file by file
 		endSignOfLife()
 	}
 	interrupted := converter.Files(cmd.Context(), sources, stdin, f.inPlace, out.add)
 	endSignOfLife()
+	if out.report.Read == 0 && len(f.exclude) == 0 && interrupted == nil {
+		return fmt.Errorf("no YAML or JSON file is in %s", f.paths[0])
+	}
 	return out.finish(interrupted)
 }
 
@@ -127,7 +128,7 @@ func (f *convertFlags) readStdin(cmd *cobra.Command) ([]byte, error) {
 
 // converter also reports whether stdin is the input of a KRM function, which may bring the Migration.
 func (f *convertFlags) converter(stdin []byte) (_ *convert.Converter, isFunction bool, err error) {
-	options, list := convert.Options{To: f.to, WriteDefaults: f.writeDefaults}, convert.ResourceList(stdin)
+	options, list := convert.Options{To: f.to, WriteDefaults: f.writeDefaults, Separately: f.printsManifests()}, convert.ResourceList(stdin)
 	switch {
 	case len(f.oldCRDs) > 0 && len(f.crds) == 0:
 		err = errors.New("--old-crd needs --crd, to see which defaults changed")
@@ -164,7 +165,7 @@ type convertOutput struct {
 	err            error
 }
 
-func (o *convertOutput) printsManifests() bool { return !o.inPlace && !o.check && !o.diff }
+func (f *convertFlags) printsManifests() bool { return !f.inPlace && !f.check && !f.diff }
 
 func (o *convertOutput) add(file convert.File) {
 	o.report.Add(file)
@@ -206,14 +207,18 @@ func (o *convertOutput) finish(interrupted error) error {
 	}
 	if !o.printsManifests() {
 		verb := map[bool]string{true: "changed", false: "would change"}[o.inPlace]
-		fmt.Fprintf(o.stderr, "files: %d read, %d %s, %d to convert by hand, %d failed\n", r.Read, r.Changed, verb, r.Manual, r.Failed)
+		fmt.Fprintf(o.stderr, "files: %d read, %d %s, %d to convert by hand, %d failed", r.Read, r.Changed, verb, r.Manual, r.Failed)
+		if r.Held > 0 {
+			fmt.Fprintf(o.stderr, ", %d held back", r.Held)
+		}
+		fmt.Fprintln(o.stderr)
 	}
 	switch err = errors.Join(o.err, err, interrupted); {
 	case err != nil:
 		return failed(err)
 	case o.unreadable > 0 && o.unreadable == r.Read:
 		return errors.New("no input could be read")
-	case r.Failed > 0 || r.Manual > 0 || o.check && r.Changed > 0:
+	case r.Failed > 0 || r.Manual > 0 || r.Held > 0 || o.check && r.Changed > 0:
 		return errFindings
 	}
 	return nil

@@ -152,7 +152,7 @@ func TestConvertKnowsPatchesAndTemplatesByTheirSurroundings(t *testing.T) {
 		"chart/templates/cm.yaml": "{{ include \"w\" . }}\na: b: c\n",
 	})
 	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "-i", "."), 1, "p/merge.yaml\n",
-		"kustomization.yaml:3: convert by hand: Widget: this names spec.size", "_w.tpl:3: convert by hand", "2 to convert by hand, 0 failed")
+		"kustomization.yaml:3: convert by hand: Widget: this names spec.size", "_w.tpl:2: convert by hand", "2 to convert by hand, 0 failed")
 }
 
 func TestConvertAsAFunction(t *testing.T) {
@@ -204,4 +204,17 @@ func BenchmarkConvertInPlace(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/file")
 		})
 	}
+}
+
+func TestConvertCheckNamesWhatItCannotRead(t *testing.T) {
+	m := inTree(t, map[string]string{"tf/main.tf": "yaml_body = <<-END\n" + sizeManifest + "END\n", "docs/a.md": sizeManifest, "docs/a.yaml": replicasManifest})
+	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "--check", "tf"), 1, "", "tf/main.tf:2: convert by hand: Widget")
+	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "--check", "docs"), 0, "", "docs/a.md:1: skipped: Widget")
+}
+
+func TestConvertHoldsAPatchUnlessItIsOnlyPrinted(t *testing.T) {
+	m := inTree(t, map[string]string{"kustomization.yaml": "resources: [a.yaml]\npatches: [{path: p.yaml}]\n", "a.yaml": sizeManifest, "p.yaml": sizeManifest})
+	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "-i", "p.yaml"), 1, "", "p.yaml: held: it belongs with a.yaml", "0 failed, 1 held back")
+	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "p.yaml"), 0, replicasManifest)
+	wantOutcome(t, crdshift(t, "", "convert", "-m", m, "-i", "p.yaml", "a.yaml"), 0, "p.yaml\na.yaml\n")
 }

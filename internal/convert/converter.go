@@ -2,8 +2,10 @@
 package convert
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,6 +28,8 @@ type Options struct {
 	CRDs, OldCRDs []*apiextensionsv1.CustomResourceDefinition
 	// WriteDefaults writes out the new defaults that would show as drift.
 	WriteDefaults bool
+	// Separately is for results that are printed: a file is converted even if one that it belongs with is not.
+	Separately bool
 }
 
 // Converter converts text. It is safe for concurrent use.
@@ -41,6 +45,8 @@ type Converter struct {
 	// moving holds the kinds that go to another, with the age that their manifests have.
 	moving map[schema.GroupKind]int
 	moved  []names
+	// destinations holds the kinds that they go to.
+	destinations []schema.GroupKind
 }
 
 // New returns a Converter.
@@ -82,7 +88,28 @@ func New(options Options) (*Converter, error) {
 	return c, err
 }
 
+var (
+	versionName = regexp.MustCompile(`^v\d\w*$`)
+	secretKind  = schema.GroupKind{Kind: "Secret"}
+)
+
+// typeOf takes an apiVersion with no slash for the core group's if it looks like a version, and else for a group.
 func typeOf(apiVersion, kind string) schema.GroupVersionKind {
+	if versionName.MatchString(apiVersion) {
+		return schema.GroupVersionKind{Version: apiVersion, Kind: kind}
+	}
 	group, version, _ := strings.Cut(apiVersion, "/")
 	return schema.GroupVersionKind{Group: group, Version: version, Kind: kind}
+}
+
+// knows reports whether a type has a Migration or a CRD. A kind with no apiVersion is not of the core group.
+func (c *Converter) knows(gvk schema.GroupVersionKind) bool {
+	return !gvk.GroupVersion().Empty() && slices.Contains(c.kinds, gvk.GroupKind())
+}
+
+// mayConcern is a quick test that is false for most text: it names no known kind and no known group.
+func (c *Converter) mayConcern(text []byte) bool {
+	return slices.ContainsFunc(c.kinds, func(gk schema.GroupKind) bool {
+		return bytes.Contains(text, []byte(gk.Kind)) || gk.Group != "" && bytes.Contains(text, []byte(gk.Group))
+	})
 }

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -9,16 +10,19 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
-var secretKind = regexp.MustCompile(`kind["']?\s*:\s*["']?Secret\b`)
+var secretLine = regexp.MustCompile(`kind["']?\s*:\s*["']?Secret\b`)
 
 // Diff returns the change to f as a unified diff that git apply takes.
 func (f *File) Diff() string {
-	context := 3
-	if secretKind.Match(f.Before) {
+	name, context := strings.TrimPrefix(filepath.ToSlash(filepath.Clean(f.Name)), "/"), 3
+	if f.changesSecret {
+		return fmt.Sprintf("# %s: the change is not shown, since it is to a Secret\n", name)
+	}
+	if secretLine.Match(f.Before) {
 		context = 0 // the lines around a change could be a Secret's, and diffs end up in logs
 	}
 	a, b := slices.Collect(strings.Lines(string(f.Before))), slices.Collect(strings.Lines(string(f.After)))
-	return unified(strings.TrimPrefix(filepath.ToSlash(filepath.Clean(f.Name)), "/"), a, b, lineEdits(a, b), context)
+	return unified(name, a, b, lineEdits(a, b), context)
 }
 
 // lineEdits cuts both texts at the lines that each has once, such as objects'

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/crdshift/crdshift/internal/convert/kustomize"
 	"github.com/crdshift/crdshift/internal/input"
 )
 
@@ -17,17 +18,19 @@ const Stdin = "-"
 // Source is a file to convert.
 type Source struct {
 	Name string
-	role Role
 	// real is the file's path with no links in it.
 	real string
 	// outside is true if a link leads out of the tree to it.
 	outside bool
+	// root is the real path of the directory that was named, or "".
+	root string
+	// isForeign is true for a file of another format than YAML and JSON.
+	isForeign bool
 	// fault is why it will not be read.
 	fault *Note
 }
 
 var (
-	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 	templateExtensions = []string{".tpl", ".tmpl", ".gotmpl", ".j2", ".jinja", ".template"}
 	skippedDirs        = []string{".git", ".hg", ".svn", ".jj"}
 )
@@ -36,8 +39,6 @@ type finder struct {
 	exclude []string
 	sources []Source
 	seen    map[string]int
-	// patches holds the real paths of the patches that the kustomizations in the scanned directories apply.
-	patches, scanned map[string]bool
 }
 
 // Find returns the files at paths, each once, and directories' in natural order.
@@ -47,7 +48,7 @@ func Find(paths []string, exclude []string) ([]Source, error) {
 			return nil, fmt.Errorf("--exclude %s: %w", pattern, err)
 		}
 	}
-	f := finder{seen: map[string]int{}, patches: map[string]bool{}, scanned: map[string]bool{}, exclude: exclude}
+	f := finder{seen: map[string]int{}, exclude: exclude}
 	for _, path := range paths {
 		if path == Stdin {
 			f.add(Source{Name: Stdin, real: Stdin})
@@ -57,35 +58,18 @@ func Find(paths []string, exclude []string) ([]Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch real := realPath(path); {
+		switch real := kustomize.RealPath(path); {
 		case f.excludes(path):
 		case info.IsDir():
 			f.walk(path, real, real)
 		default:
 			// A shell's * names links too. The tree is then where the link is, or where the command runs.
-			f.add(Source{Name: path, real: real, outside: !within(realPath(filepath.Dir(path)), real) && !within(realPath("."), real)})
+			isInside := kustomize.Within(kustomize.RealPath(filepath.Dir(path)), real) || kustomize.Within(kustomize.RealPath("."), real)
+			isForeign := input.IsArchive(path) || slices.Contains(languageExtensions, filepath.Ext(path))
+			f.add(Source{Name: path, real: real, outside: !isInside, isForeign: isForeign})
 		}
 	}
-	for i, s := range f.sources {
-		f.sources[i].role.Patch = f.patches[s.real]
-	}
 	return f.sources, nil
-}
-
-// realPath resolves as much of a path as exists.
-func realPath(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
-	}
-	return path
-}
-
-func within(root, path string) bool {
-	rel, err := filepath.Rel(root, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // excludes reports whether a pattern matches any run of names in path.
@@ -109,29 +93,29 @@ func (f *finder) walk(dir, realDir, root string) {
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return input.CompareNatural(a.Name(), b.Name()) })
 	for _, entry := range entries {
-		s := Source{Name: filepath.Join(dir, entry.Name()), real: filepath.Join(realDir, entry.Name())}
-		wanted := input.HasExtension(s.Name) || slices.Contains(kustomizationNames, entry.Name()) || hasTemplateExtension(s.Name)
+		s := Source{Name: filepath.Join(dir, entry.Name()), real: filepath.Join(realDir, entry.Name()), root: root}
+		s.isForeign = !input.HasExtension(s.Name) && !kustomize.IsFileName(entry.Name()) && !hasTemplateExtension(s.Name)
 		switch {
 		case f.excludes(s.Name) || slices.Contains(skippedDirs, entry.Name()):
 		case entry.IsDir():
 			f.walk(s.Name, s.real, root)
 		case entry.Type()&fs.ModeSymlink != 0:
-			f.link(s, root, wanted)
-		case entry.Type().IsRegular() && wanted:
+			f.link(s)
+		case entry.Type().IsRegular():
 			f.add(s)
 		}
 	}
 }
 
-func (f *finder) link(s Source, root string, wanted bool) {
+func (f *finder) link(s Source) {
 	info, err := os.Stat(s.Name)
-	s.real = realPath(s.Name)
-	switch s.outside = !within(root, s.real); {
-	case err != nil && wanted:
+	s.real = kustomize.RealPath(s.Name)
+	switch s.outside = !kustomize.Within(s.root, s.real); {
+	case err != nil && !s.isForeign:
 		s.fault = &Note{Code: Skipped, Message: "the link leads nowhere"}
 	case err == nil && info.IsDir() && s.outside:
 		s.fault = &Note{Code: Skipped, Message: "the link leads out of the tree: name " + s.real + " itself to convert it"}
-	case err != nil || !info.Mode().IsRegular() || !wanted:
+	case err != nil || !info.Mode().IsRegular():
 		return
 	}
 	f.add(s)
@@ -143,14 +127,21 @@ func hasTemplateExtension(name string) bool {
 
 func (f *finder) add(s Source) {
 	if i, seen := f.seen[s.real]; seen {
+		if f.sources[i].isForeign && !s.isForeign { // a link gives it a name that says YAML
+			f.sources[i].Name, f.sources[i].isForeign = s.Name, false
+		}
 		f.sources[i].outside = f.sources[i].outside && s.outside
 		return
 	}
-	if s.Name != Stdin && s.fault == nil {
-		s.role = Role{Dir: filepath.Dir(s.real), Template: hasTemplateExtension(s.Name) || inChart(s.real)}
-		f.scan(s.role.Dir)
-	}
 	f.seen[s.real], f.sources = len(f.sources), append(f.sources, s)
+}
+
+// role returns what the file's name and place say about it.
+func (s Source) role() Role {
+	if s.Name == Stdin {
+		return Role{}
+	}
+	return Role{Dir: filepath.Dir(s.real), Template: hasTemplateExtension(s.Name) || inChart(s.real)}
 }
 
 func inChart(path string) bool {
@@ -163,24 +154,4 @@ func inChart(path string) bool {
 		}
 	}
 	return false
-}
-
-// scan reads the kustomizations in dir and above it, which are those that can
-// apply a file in dir, so that a patch is known for one even if named alone.
-func (f *finder) scan(dir string) {
-	for ; !f.scanned[dir]; dir = filepath.Dir(dir) {
-		f.scanned[dir] = true
-		for _, name := range kustomizationNames {
-			docs, _ := input.Read(filepath.Join(dir, name)) // mostly absent; if broken, it is reported where it is converted
-			for _, doc := range docs {
-				for _, key := range []string{"patches", "patchesStrategicMerge"} {
-					if list := input.Lookup(doc.Node, key); list != nil {
-						for _, entry := range list.Content {
-							f.patches[realPath(filepath.Join(dir, input.Text(entry)+input.Text(entry, "path")))] = true
-						}
-					}
-				}
-			}
-		}
-	}
 }

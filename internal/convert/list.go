@@ -22,7 +22,7 @@ func (j *job) inBatches(parser *input.Parser, part input.Part) (_ []byte, isDone
 	if list == nil {
 		return nil, false
 	}
-	notes, emitted := len(j.Notes), maps.Clone(j.emitted)
+	notes, unpatched, emitted := len(j.Notes), len(j.unpatched), maps.Clone(j.emitted)
 	out := listWriter{old: part.Text}
 	isDone = parser.InBatches(list, func(batch input.Batch, root *yaml.Node) bool {
 		if j.checkRendered(batch.Part, root) != nil {
@@ -35,7 +35,7 @@ func (j *job) inBatches(parser *input.Parser, part input.Part) (_ []byte, isDone
 		return err == nil && out.add(batch, edited)
 	})
 	if !isDone {
-		j.Notes, j.emitted = j.Notes[:notes], emitted
+		j.Notes, j.emitted, j.unpatched, j.retyped = j.Notes[:notes], emitted, j.unpatched[:unpatched], nil
 		return nil, false
 	}
 	return append(out.text, out.tail...), true

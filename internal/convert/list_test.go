@@ -96,9 +96,9 @@ func TestALongListInBatchesIsAsItWouldBeWhole(t *testing.T) {
 				return
 			}
 			whole := &job{Converter: converter, File: File{Name: "f", Before: part.Text}}
-			want, err := whole.edit(part, whole.parse(input.NewParser("f"), part))
-			if diff := cmp.Diff(string(want), string(got)); diff != "" || err != nil {
-				t.Errorf("%v (-whole +batches):\n%s", err, diff)
+			want := whole.atOnce(input.NewParser("f"), part)
+			if diff := cmp.Diff(string(want), string(got)); diff != "" {
+				t.Errorf("(-whole +batches):\n%s", diff)
 			}
 			if diff := cmp.Diff(whole.Notes, batched.Notes); diff != "" || len(whole.Notes) < 199 {
 				t.Errorf("%d notes (-whole +batches):\n%s", len(whole.Notes), diff)

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdshift/crdshift/internal/convert/template"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/input"
@@ -22,7 +23,7 @@ import (
 func (j *job) mentions(n *yaml.Node) {
 	switch n.Kind {
 	case yaml.ScalarNode:
-		if strings.Contains(n.Value, "apiVersion") && j.namesKind(n.Value) {
+		if _, isDone := j.rewritten[n]; !isDone && strings.Contains(n.Value, "apiVersion") && j.namesKind(n.Value) {
 			j.mentionsInText(n)
 		}
 	case yaml.MappingNode:
@@ -54,8 +55,13 @@ func (j *job) mentionsInText(n *yaml.Node) {
 	inner := &job{Converter: j.Converter, role: Role{Dir: j.role.Dir}}
 	for _, part := range input.Split([]byte(n.Value)) {
 		roots, err := input.NewParser(j.Name).Parse(part)
-		if err != nil && templateAction.Match(part.Text) { // other text is no concern here
-			inner.template(part)
+		switch {
+		case err != nil && templateAction.Match(part.Text):
+			if inner.template(part) != nil {
+				inner.manual(0, inner.retypedKind(), insideDocument)
+			}
+		case err != nil || len(roots) == 1 && roots[0].Kind == yaml.ScalarNode: // a script, or Jsonnet
+			inner.listUnread(string(part.Text), 1, "this text")
 		}
 		for _, root := range roots {
 			if root.Kind != yaml.ScalarNode { // that would be the same text again
@@ -73,7 +79,8 @@ func (j *job) mentionsInText(n *yaml.Node) {
 // reference lists one to a version that is not served.
 func (j *job) reference(n *yaml.Node) {
 	gvk := typeOf(input.Text(n, "apiVersion"), input.Text(n, "kind"))
-	if definition := crd.Find(j.CRDs, gvk.GroupKind()); definition != nil && j.journey(gvk) == nil && gvk.Version != "" && !serves(definition, gvk.Version) {
+	isLiteral := gvk.Version != "" && !template.HasToken(gvk.Version)
+	if definition := crd.Find(j.CRDs, gvk.GroupKind()); definition != nil && j.journey(gvk) == nil && isLiteral && !serves(definition, gvk.Version) {
 		j.manual(n.Line, gvk.Kind, fmt.Sprintf("this refers to version %s, which the new CRD does not serve: write %s", gvk.Version, j.target(gvk)))
 	}
 }
@@ -89,13 +96,22 @@ func (j *job) namesKind(text string) bool {
 // embedded lists an object inside another document if the steps concern it.
 func (j *job) embedded(n *yaml.Node) {
 	gvk := typeOf(input.Text(n, "apiVersion"), input.Text(n, "kind"))
-	if !slices.Contains(j.kinds, gvk.GroupKind()) {
+	if !j.knows(gvk) {
 		return
 	}
 	trial := &job{Converter: j.Converter, role: Role{Patch: true}}
 	if trial.object(n, gvk) != nil || len(trial.Notes) > 0 {
-		j.manual(n.Line, gvk.Kind, "this patch or object is inside another document, where convert does not write")
+		j.manual(n.Line, gvk.Kind, insideDocument)
 	}
+}
+
+const insideDocument = "this patch or object is inside another document, where convert does not write"
+
+func (j *job) retypedKind() string {
+	if len(j.retyped) == 0 {
+		return ""
+	}
+	return j.retyped[0].from.Kind
 }
 
 // selection lists a kustomize selector of an old version, or whose entry names a field that a step changes.
@@ -119,7 +135,8 @@ func (j *job) selection(selector, entry *yaml.Node) {
 		if !matches("kind", gk.Kind) || !matches("group", gk.Group) {
 			continue
 		}
-		if to := j.target(gk.WithVersion(kind.Latest())); !matches("version", to) && slices.ContainsFunc(kind.Versions(), func(v string) bool { return matches("version", v) }) {
+		_, isDone := j.rewritten[input.Lookup(selector, "version")]
+		if to := j.target(gk.WithVersion(kind.Latest())); !isDone && !matches("version", to) && slices.ContainsFunc(kind.Versions(), func(v string) bool { return matches("version", v) }) {
 			j.manual(selector.Line, gk.Kind, fmt.Sprintf("this selects version %s, and will match nothing once the objects are %s", input.Text(selector, "version"), to))
 		}
 		for _, path := range j.fieldsOf(entry) {
@@ -174,7 +191,7 @@ func (j *job) operations(entry *yaml.Node) []*yaml.Node {
 	if name := input.Text(entry, "path"); name != "" && j.role.Dir != "" {
 		name = filepath.Join(j.role.Dir, name)
 		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-			text, _, _ = readText(name)
+			text, _, _ = input.ReadText(name)
 		}
 	}
 	var operations []*yaml.Node
@@ -188,6 +205,8 @@ func (j *job) operations(entry *yaml.Node) []*yaml.Node {
 	}
 	return operations
 }
+
+const thenIgnore = `; a "# crdshift: ignore" line in the document says that it is done`
 
 func (j *job) manual(line int, kind, message string) {
 	j.Notes = append(j.Notes, Note{Code: Manual, Line: line, Object: kind, Message: message + thenIgnore})

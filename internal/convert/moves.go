@@ -27,6 +27,7 @@ func (c *Converter) addMoves() (versions []string) {
 			c.kinds = append(c.kinds, m.GroupKind)
 		}
 		c.moving[m.GroupKind], versions = c.histories[m.GroupKind].Included(), append(versions, m.To)
+		c.destinations = append(c.destinations, m.Destination)
 		from := []string{m.From}
 		if kind := c.Migrations.Kind(m.GroupKind); kind != nil {
 			from = append(from, kind.Versions()...)
@@ -97,8 +98,7 @@ func (c *Converter) movedNames() (all []names) {
 func (j *job) oldNames(n *yaml.Node) {
 	for _, moved := range j.moved {
 		j.oldRule(n, moved)
-		group, _, _ := strings.Cut(input.Text(n, "apiVersion"), "/")
-		group = cmp.Or(group, input.Text(n, "apiGroup"), input.Text(n, "group"))
+		group := cmp.Or(typeOf(input.Text(n, "apiVersion"), "").Group, input.Text(n, "apiGroup"), input.Text(n, "group"))
 		isReference := input.Lookup(n, "spec") == nil && input.Lookup(n, "metadata") == nil && input.Lookup(n, "plural") == nil
 		if isReference && group == moved.old.Group && input.Text(n, "kind") == moved.old.Kind {
 			j.manualOnce(n.Line, moved.old.Kind, fmt.Sprintf("this refers to a %s, which is now a %s", moved.old, moved.next))

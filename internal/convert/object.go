@@ -26,6 +26,8 @@ type object struct {
 	before *jsontree.Node
 	// kind holds the Migrations as they are for this manifest. It is nil if there are none, or if it moves.
 	kind *engine.Kind
+	// missingFields holds the required fields that validate has not found.
+	missingFields []string
 }
 
 // migrated is what the steps made of a value.
@@ -35,25 +37,36 @@ type migrated struct {
 	result *engine.Result
 }
 
+func (j *job) newObject(n *yaml.Node, gvk schema.GroupVersionKind, value *jsontree.Node) *object {
+	o := &object{job: j, node: n, lines: input.NewLines(n), gvk: gvk, before: value, kind: j.histories[gvk.GroupKind()]}
+	if j.route(gvk).stepsTo == "" || j.journey(gvk) != nil {
+		o.kind = nil
+	}
+	return o
+}
+
 func (j *job) object(n *yaml.Node, gvk schema.GroupVersionKind) *yamledit.Change {
 	before, err := yamledit.Value(n)
 	if err != nil {
 		j.fail(Failed, n.Line, err)
 		return nil
 	}
-	o := &object{job: j, node: n, lines: input.NewLines(n), gvk: gvk, before: before, kind: j.histories[gvk.GroupKind()]}
-	if j.route(gvk).stepsTo == "" || j.journey(gvk) != nil {
-		o.kind = nil
-	}
+	o := j.newObject(n, gvk, before)
 	var after migrated
 	var ok bool
 	isPatch := j.role.Patch || hasPatchDirective(before)
 	o.findAge(isPatch)
 	switch {
+	case j.seal != "":
+		o.sealed()
+	case j.masked != nil:
+		after, ok = o.templated(isPatch)
+	case j.hasYTT:
+		after, ok = o.annotated()
 	case isPatch:
 		after, ok = o.patch()
-	case j.helm:
-		after, ok = o.renderable()
+	case j.role.Patched[n.Line]:
+		after, ok = o.base()
 	default:
 		after, ok = o.whole()
 	}
@@ -125,11 +138,15 @@ func (o *object) change(after migrated) *yamledit.Change {
 	if len(change.Append) == 0 && jsontree.Equal(o.before, after.value) {
 		return nil
 	}
+	o.changesSecret = o.changesSecret || o.gvk.GroupKind() == secretKind
+	if to := typeOf(after.value.Get("apiVersion").Text(), after.value.Get("kind").Text()); to != o.gvk {
+		o.retyped = append(o.retyped, retyping{o.gvk, to})
+	}
 	if after.result != nil {
 		drops := after.result.Dropped()
 		for _, drop := range after.result.LostOf(drops) {
 			if old := o.before.Find(drop.Path); old != nil { // and not a default that was filled in
-				o.note(Dropped, drop.Path, "%s", brief(old.Bytes()))
+				o.note(Dropped, drop.Path, "%s", o.show(old))
 			}
 		}
 		for _, drop := range drops {
@@ -172,20 +189,34 @@ func (o *object) moves(after migrated) []yamledit.Move {
 	return moves
 }
 
+// show returns a value for a message.
+func (o *object) show(value *jsontree.Node) string {
+	if o.gvk.GroupKind() == secretKind {
+		return "a value of a Secret, which is not shown"
+	}
+	return brief(value.Bytes())
+}
+
 // note adds a note at the line of a path, or of as much of it as the manifest has.
 func (o *object) note(code Code, path objpath.Path, format string, args ...any) {
-	note := Note{Code: code, Line: o.lines.Of(path), Object: engine.Describe(o.before), Message: fmt.Sprintf(format, args...)}
+	o.noteAt(code, o.lines.Of(path), path, format, args...)
+}
+
+func (o *object) noteAt(code Code, line int, path objpath.Path, format string, args ...any) {
+	note := Note{Code: code, Line: line, Object: engine.Describe(o.before), Message: fmt.Sprintf(format, args...)}
 	if len(path) > 0 {
 		note.Path = path.String()
 	}
-	o.Notes = append(o.Notes, note)
+	o.Notes, o.unfinished = append(o.Notes, note), o.unfinished || code == Manual
 }
 
 func (o *object) failed(code Code, err error) {
 	var path objpath.Path
+	message := strings.TrimPrefix(err.Error(), engine.Describe(o.before)+": ")
 	if failure, ok := errors.AsType[*engine.StepError](err); ok {
-		path = failure.Path
+		if path = failure.Path; o.gvk.GroupKind() == secretKind { // the cause may quote its data
+			message = fmt.Sprintf("the %s at %s fails on this Secret", failure.Action, failure.Position)
+		}
 	}
-	name := engine.Describe(o.before)
-	o.Notes = append(o.Notes, Note{Code: code, Line: o.lines.Of(path), Object: name, Message: strings.TrimPrefix(err.Error(), name+": ")})
+	o.noteAt(code, o.lines.Of(path), nil, "%s", message)
 }

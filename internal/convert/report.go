@@ -12,7 +12,7 @@ import (
 // Code says what a Note is about.
 type Code string
 
-// The codes. A file with Failed or Unreadable is left as it was.
+// The codes. A file with Held, Failed or Unreadable is left as it was.
 const (
 	Dropped     Code = "Dropped"
 	Pinned      Code = "Pinned"
@@ -21,6 +21,7 @@ const (
 	Placeholder Code = "Placeholder"
 	Ambiguous   Code = "Ambiguous"
 	Skipped     Code = "Skipped"
+	Held        Code = "Held"
 	Manual      Code = "Manual"
 	Failed      Code = "Failed"
 	Unreadable  Code = "Unreadable"
@@ -42,6 +43,8 @@ func (n Note) String() string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
 }
 
+func (n Note) describesEdit() bool { return n.Code == Dropped || n.Code == Pinned || n.Code == Emitted }
+
 // File is the outcome for one file.
 type File struct {
 	Name string `json:"name"`
@@ -52,6 +55,21 @@ type File struct {
 	// Before and After are its text as UTF-8. After is nil where it failed.
 	Before []byte `json:"-"`
 	After  []byte `json:"-"`
+
+	// unfinished is true if an object in the file is left for a person to convert.
+	unfinished bool
+	// isSearched is true for a file of another format, which was only searched for old objects.
+	isSearched bool
+	// unpatched holds the errors that a kustomize base has without its patches. A build decides whether they count.
+	unpatched []unpatchedError
+	// bases holds those by their first lines.
+	bases map[int]*input.Lines
+	// editedEntries holds the first lines of the patches and replacements in it that were changed.
+	editedEntries []int
+	// changesSecret is true if the steps change a Secret in it.
+	changesSecret bool
+	// encoding is how it is stored.
+	encoding input.Encoding
 }
 
 // Has reports whether f has a note with one of the codes.
@@ -81,11 +99,12 @@ func (f *File) fail(code Code, line int, err error) {
 	f.Notes = append(f.Notes, note)
 }
 
-// settle takes back what a file that failed was going to get.
+// settle sorts the notes, and takes back what a file that failed was going to get.
 func (f *File) settle() {
-	if f.Has(Failed, Unreadable) {
+	slices.SortStableFunc(f.Notes, func(a, b Note) int { return a.Line - b.Line })
+	if f.Has(Held, Failed, Unreadable) {
 		f.Changed, f.After = false, nil
-		f.Notes = slices.DeleteFunc(f.Notes, func(n Note) bool { return n.Code == Dropped || n.Code == Pinned || n.Code == Emitted })
+		f.Notes = slices.DeleteFunc(f.Notes, Note.describesEdit)
 	}
 }
 
@@ -95,12 +114,17 @@ type Report struct {
 	Changed int `json:"changed"`
 	Manual  int `json:"manual"`
 	Failed  int `json:"failed"`
+	// Held counts the files that are unchanged because another that they belong with is.
+	Held int `json:"held,omitempty"`
 	// Files holds those that changed or have notes.
 	Files []File `json:"files"`
 }
 
 // Add counts a file.
 func (r *Report) Add(f File) {
+	if f.isSearched && len(f.Notes) == 0 {
+		return
+	}
 	r.Read++
 	if f.Changed {
 		r.Changed++
@@ -110,6 +134,9 @@ func (r *Report) Add(f File) {
 	}
 	if f.Has(Failed, Unreadable) {
 		r.Failed++
+	}
+	if f.Has(Held) {
+		r.Held++
 	}
 	if f.Changed || len(f.Notes) > 0 {
 		r.Files = append(r.Files, File{Name: f.Name, Changed: f.Changed, Notes: append([]Note{}, f.Notes...)})

@@ -55,12 +55,28 @@ func (c *Converter) servedFor(definition *apiextensionsv1.CustomResourceDefiniti
 // target returns the version that an object of this type is to have.
 func (c *Converter) target(gvk schema.GroupVersionKind) string { return c.route(gvk).end }
 
+// targetType returns the type that an object is to have, which is of another kind if it moves.
+func (c *Converter) targetType(gvk schema.GroupVersionKind) schema.GroupVersionKind {
+	if journey := c.journey(gvk); journey != nil {
+		return journey.To
+	}
+	return gvk.GroupKind().WithVersion(c.target(gvk))
+}
+
 // targetSchema returns that of the type which an object is to have, or nil.
 func (c *Converter) targetSchema(gvk schema.GroupVersionKind) *crd.Schema {
-	if journey := c.journey(gvk); journey != nil {
-		return c.schemas.Get(journey.To)
+	return c.schemas.Get(c.targetType(gvk))
+}
+
+// hasOldVersion reports whether an object of a kind may need converting, whatever its version is.
+func (c *Converter) hasOldVersion(gk schema.GroupKind) bool {
+	if c.Migrations.Kind(gk) != nil || len(c.Migrations.MovesFrom(gk)) > 0 {
+		return true
 	}
-	return c.schemas.Get(gvk.GroupKind().WithVersion(c.target(gvk)))
+	return slices.ContainsFunc(slices.Concat(c.OldCRDs, c.CRDs), func(definition *apiextensionsv1.CustomResourceDefinition) bool {
+		isOld := func(version string) bool { return !c.isCurrent(gk.WithVersion(version)) }
+		return crd.GroupKind(definition) == gk && slices.ContainsFunc(crd.VersionNames(definition), isOld)
+	})
 }
 
 // isCurrent reports whether there is nothing that could change an object of this type.
@@ -71,7 +87,7 @@ func (c *Converter) isCurrent(gvk schema.GroupVersionKind) bool {
 // labelled returns the object's value at a version. It shares all but its top level.
 func (o *object) labelled(value *jsontree.Node, version string) *jsontree.Node {
 	value = jsontree.NewObject(slices.Clone(value.Members())...)
-	value.Set("apiVersion", jsontree.NewString(o.gvk.Group+"/"+version))
+	value.Set("apiVersion", jsontree.NewString(o.gvk.GroupKind().WithVersion(version).GroupVersion().String()))
 	return value
 }
 

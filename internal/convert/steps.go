@@ -28,9 +28,11 @@ func findStrings(value *jsontree.Node, pattern *regexp.Regexp) []objpath.Path {
 
 // stepThatInspects returns the first step whose result hangs on the value at an old path, or nil.
 func (o *object) stepThatInspects(old objpath.Path) *engine.Effect {
-	return o.findStep(o.gvk, old, func(e engine.Effect, path objpath.Path) bool {
-		return reads(e, path) || path.Under(e.Path) && (e.Output == engine.Translated || e.Output == engine.Cast || e.Output == engine.Opaque)
-	})
+	return o.findStep(o.gvk, old, inspects)
+}
+
+func inspects(e engine.Effect, path objpath.Path) bool {
+	return reads(e, path) || path.Under(e.Path) && (e.Output == engine.Translated || e.Output == engine.Cast || e.Output == engine.Opaque)
 }
 
 // feedsAnother reports whether CEL makes a new value of the one at an old path, whose comments may then still hold.

@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/crdshift/crdshift/internal/convert/template"
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
 	"github.com/crdshift/crdshift/internal/input"
 )
@@ -22,6 +21,10 @@ type Role struct {
 	Patch bool
 	// Template is true if it is in a chart's templates, or named as a template.
 	Template bool
+	// Patched holds the first lines of the objects that a kustomization patches.
+	Patched map[int]bool
+	// Entries holds the first lines of the patches and replacements in it that select local objects.
+	Entries map[int]bool
 }
 
 // job is the conversion of one file.
@@ -32,11 +35,23 @@ type job struct {
 	// written holds the objects in the file, once that has been asked, and emitted those that join them.
 	written map[string]bool
 	emitted map[string]bool
-	// helm is true while the document at hand is a template that parses as it is.
-	helm bool
+
+	// The rest is about the document at hand.
+
+	// masked is set while it is a variant of a template. hasBranches is true if that has lines of only actions.
+	masked      *template.Masked
+	hasBranches bool
+	// hasYTT is true if it has annotations for ytt.
+	hasYTT bool
+	// seal says why it must not be edited, or is empty.
+	seal string
+	// retyped holds its objects that got another apiVersion or kind.
+	retyped []retyping
+	// rewritten holds the new text of its inline patches and of the versions in its selectors.
+	rewritten map[*yaml.Node]string
 }
 
-var ignoreComment = regexp.MustCompile(`(?m)^\s*(#|\{\{-? */\*) *crdshift: *ignore\b`)
+var ignoreComment = regexp.MustCompile(`(?m)^\s*(#|//|\{\{-? */\*) *crdshift: *ignore\b`)
 
 // Text converts the documents in UTF-8 text.
 func (c *Converter) Text(name string, text []byte, role Role) File {
@@ -44,14 +59,17 @@ func (c *Converter) Text(name string, text []byte, role Role) File {
 	parser := input.NewParser(name)
 	after, at := make([]byte, 0, len(text)), 0
 	for _, part := range input.Split(text) {
-		if edited := j.part(parser, part); edited != nil {
-			after = append(append(after, text[at:part.Offset]...), edited...)
-			at = part.Offset + len(part.Text)
+		above, edited := text[at:part.Offset], j.part(parser, part)
+		if edited == nil {
+			edited = part.Text
+		} else { // the schema comment is often above the document's ---
+			above = j.followSchemaComments(above, part.Line-bytes.Count(above, []byte("\n")))
+			edited = j.followSchemaComments(edited, part.Line)
 		}
+		after, at = append(append(after, above...), edited...), part.Offset+len(part.Text)
 	}
 	j.After = append(after, text[at:]...)
 	j.Changed = !bytes.Equal(j.After, text)
-	slices.SortStableFunc(j.Notes, func(a, b Note) int { return a.Line - b.Line })
 	j.settle()
 	return j.File
 }
@@ -61,33 +79,42 @@ func (j *job) part(parser *input.Parser, part input.Part) []byte {
 	if ignoreComment.Match(part.Text) {
 		return nil
 	}
-	j.helm = j.role.Template && templateAction.Match(part.Text) || helmAction.Match(part.Text)
+	if err := input.CheckObjectSizes(j.Name, part); err != nil {
+		if j.mayConcern(part.Text) { // other large files, such as a lock file, pass through
+			j.fail(Unreadable, part.Line, err)
+		}
+		return nil
+	}
+	j.retyped, j.seal, j.hasYTT = nil, "", hasYTT(part.Text)
+	isTemplate := j.role.Template && templateAction.Match(part.Text) || helmAction.Match(part.Text)
+	if isTemplate && !encryptedValue.Match(part.Text) {
+		return j.template(part)
+	}
 	if edited, isDone := j.inBatches(parser, part); isDone {
 		return edited
 	}
-	roots := j.parse(parser, part)
-	edited, err := j.edit(part, roots)
-	if err != nil {
-		j.fail(Failed, roots[0].Line, fmt.Errorf("%w: change this document by hand, or lay it out more plainly", err))
-	}
-	return edited
+	return j.atOnce(parser, part)
 }
 
-// parse returns the roots of a part, or none if it is a template or broken.
-func (j *job) parse(parser *input.Parser, part input.Part) []*yaml.Node {
+// atOnce converts a part that is parsed whole. If that fails, it is a template or broken.
+func (j *job) atOnce(parser *input.Parser, part input.Part) []byte {
 	roots, err := parser.Parse(part)
 	for _, root := range roots {
 		err = cmp.Or(err, j.checkRendered(part, root))
 	}
 	switch {
 	case err == nil:
-		return roots
 	case j.role.Template || templateAction.Match(part.Text) && isTemplateFault(part, err):
-		j.template(part)
+		return j.template(part)
 	default:
 		j.fail(Unreadable, part.Line, err)
+		return nil
 	}
-	return nil
+	edited, err := j.edit(part, roots)
+	if err != nil {
+		j.fail(Failed, roots[0].Line, fmt.Errorf("%w: change this document by hand, or lay it out more plainly", err))
+	}
+	return edited
 }
 
 // checkRendered finds a template that parses: {{ x }} is a mapping, with a mapping for a key.
@@ -125,11 +152,19 @@ func (j *job) edit(part input.Part, roots []*yaml.Node) (_ []byte, err error) {
 
 // node converts an object or a List, and returns nil if it stays.
 func (j *job) node(n *yaml.Node) *yamledit.Change {
+	outer := j.seal // that of a List holds for its items
+	j.seal = cmp.Or(outer, sealOf(n))
+	defer func() { j.seal = outer }()
 	if items := input.ListItems(n); items != nil {
 		return j.list(n, items)
 	}
-	gvk := typeOf(input.Text(n, "apiVersion"), input.Text(n, "kind"))
-	if slices.Contains(j.kinds, gvk.GroupKind()) {
+	apiVersion, kind := input.Text(n, "apiVersion"), input.Text(n, "kind")
+	gvk := typeOf(apiVersion, kind)
+	switch {
+	case j.masked != nil && template.HasToken(apiVersion+kind): // listComputedTypes has judged it
+	case j.seal != "" && encryptedValue.MatchString(apiVersion+kind):
+		j.encryptedType(n)
+	case j.knows(gvk):
 		// Steps may convert what an object holds. With none, it is a document like any other.
 		if spec := input.Lookup(n, "spec"); spec != nil && len(j.steps[gvk]) == 0 {
 			j.mentions(spec)
@@ -138,12 +173,10 @@ func (j *job) node(n *yaml.Node) *yamledit.Change {
 			j.mentions(owners)
 		}
 		return j.object(n, gvk)
+	default:
+		j.checkSpelling(gvk, n.Line)
 	}
-	for _, kind := range j.kinds {
-		if kind.Group == strings.TrimSpace(gvk.Group) && strings.EqualFold(kind.Kind, strings.TrimSpace(gvk.Kind)) {
-			j.manual(n.Line, kind.Kind, fmt.Sprintf("the API server knows no kind %q in the group %q: correct the spelling", gvk.Kind, gvk.Group))
-		}
-	}
+	change := j.rewriteEntries(n)
 	j.mentions(n)
-	return nil
+	return change
 }

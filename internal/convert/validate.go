@@ -1,7 +1,12 @@
 package convert
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+
+	validation "k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
@@ -9,6 +14,11 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
+
+const unknownField = "the new CRD has no such field, and the API server would drop it: correct it, or add a step that moves or removes it"
+
+// variable matches one that Flux or envsubst fills in.
+var variable = regexp.MustCompile(`\$\{\w+[^}]*\}`)
 
 // validate notes what the API server would refuse or prune of a result, if its CRD was given.
 func (o *object) validate(value *jsontree.Node) {
@@ -18,8 +28,7 @@ func (o *object) validate(value *jsontree.Node) {
 		return
 	}
 	problem := func(field, message string) {
-		path, _ := objpath.Parse(field) // it only picks the line
-		o.Notes = append(o.Notes, Note{Code: Failed, Line: o.lines.Of(path), Object: engine.Describe(value), Path: field, Message: message})
+		o.Notes = append(o.Notes, Note{Code: Failed, Line: o.lines.Of(fieldPath(field)), Object: engine.Describe(value), Path: field, Message: message})
 	}
 	version := crd.Version(definition, gvk.Version)
 	if version != nil && !version.Served {
@@ -36,7 +45,7 @@ func (o *object) validate(value *jsontree.Node) {
 	}
 	verdict := admit.Judge(s, fields, admit.Create)
 	for _, field := range verdict.Unknown {
-		problem(field, "the new CRD has no such field, and the API server would drop it: correct it, or add a step that moves or removes it")
+		problem(field, unknownField)
 	}
 	var unknown []string
 	for _, path := range findStrings(value, variable) {
@@ -46,6 +55,23 @@ func (o *object) validate(value *jsontree.Node) {
 		// With variables to fill in, an error of no field says only that the CEL rules were not asked.
 		if !slices.Contains(unknown, err.Field) && (len(unknown) == 0 || err.Field != "<nil>") {
 			problem(err.Field, "not valid under the new CRD: "+err.ErrorBody())
+			if err.Type == validation.ErrorTypeRequired {
+				o.missingFields = append(o.missingFields, err.Field)
+			}
 		}
 	}
+}
+
+var fieldSegment = regexp.MustCompile(`\[([^]]*)\]|[^.[]+`)
+
+// fieldPath reads a path as the API server's errors print it, well enough to find its line.
+func fieldPath(field string) (path objpath.Path) {
+	for _, match := range fieldSegment.FindAllStringSubmatch(field, -1) {
+		if index, err := strconv.Atoi(match[1]); err == nil && index >= 0 {
+			path = append(path, objpath.At(index))
+		} else {
+			path = append(path, objpath.Key(strings.Trim(match[0], `[]"`)))
+		}
+	}
+	return path
 }
