@@ -30,7 +30,7 @@ type Metadata struct {
 
 // MigrationSpec says which objects change, and how.
 type MigrationSpec struct {
-	// Group is the API group of the objects.
+	// Group is the API group of the objects, or "" for the core group.
 	Group string `json:"group"`
 	// Kind is the kind of the objects.
 	Kind string `json:"kind"`

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -57,7 +59,7 @@ func (f *planFlags) plan(cmd *cobra.Command) error {
 		return err
 	}
 	if !f.scaffold {
-		return f.runOn(cmd, f.connect, migrations.Plan, planWording)
+		return f.runOn(cmd, f.connect, f.run, planWording)
 	}
 	config, err := f.connect()
 	if err != nil {
@@ -80,6 +82,14 @@ func (f *planFlags) plan(cmd *cobra.Command) error {
 		return err
 	}
 	return printScaffold(cmd, scaffold)
+}
+
+// run collects garbage sooner for a saved cluster, which stays in memory throughout.
+func (f *planFlags) run(ctx context.Context, config *rest.Config, options migrations.Options) (*migrations.Report, error) {
+	if len(f.from) > 0 && os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+	}
+	return migrations.Plan(ctx, config, options)
 }
 
 func (f *planFlags) connect() (*rest.Config, error) {

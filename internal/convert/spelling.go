@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -18,7 +19,7 @@ func (j *job) checkSpelling(gvk schema.GroupVersionKind, line int) {
 	if gvk.Version == "" || gvk.Kind == "" || crd.Find(j.OldCRDs, gvk.GroupKind()) != nil || slices.Contains(j.destinations, gvk.GroupKind()) {
 		return
 	}
-	group, kind := strings.TrimSpace(gvk.Group), strings.TrimSpace(gvk.Kind)
+	group, kind := strings.TrimSpace(norm.NFKC.String(gvk.Group)), strings.TrimSpace(norm.NFKC.String(gvk.Kind))
 	for _, known := range j.kinds {
 		isKindTypo := known.Group == group && isTypoOf(kind, known.Kind)
 		isGroupTypo := known.Kind == kind && strings.Contains(known.Group, ".") && editDistance(strings.ToLower(group), known.Group) <= 1

@@ -56,7 +56,7 @@ func (j *job) template(part input.Part) []byte {
 	edited := editVariants(t, outcomes)
 	if edited == nil {
 		j.takeNotes(t, outcomes, false)
-		j.listTemplate(outcomes[first].line(), input.Text(outcomes[first].root, "kind"), "the steps would take a field out of its if, with or range, or away from the indentation that an action gives it")
+		j.listTemplate(outcomes[first].line(), input.Text(outcomes[first].root, "kind"), "the steps would take a field into or out of an if, with or range, or away from the indentation that an action gives it")
 		return nil
 	}
 	j.takeNotes(t, outcomes, true)
@@ -123,7 +123,7 @@ func parseMasked(masked template.Masked) (*yaml.Node, *jsontree.Node, error) {
 func editVariants(original *template.Template, outcomes []variantOutcome) *template.Template {
 	t := original
 	for _, o := range outcomes {
-		if o.change == nil || t != original && o.isMetBy(t) {
+		if o.change == nil || o.variant.Repeats() || t != original && o.isMetBy(t) {
 			continue
 		}
 		masked := t.Mask(o.variant)
@@ -154,8 +154,8 @@ func (o variantOutcome) isMetBy(t *template.Template) bool {
 	if o.change != nil {
 		want = o.change.Value
 	}
-	_, got, err := parseMasked(t.Mask(o.variant))
-	if err != nil || got == nil {
+	root, got, err := parseMasked(t.Mask(o.variant))
+	if err != nil || got == nil || repeatedKeys(root) > repeatedKeys(o.root) {
 		return false
 	}
 	// A key whose fields are all in branches that are not taken has null for its value.
@@ -163,6 +163,17 @@ func (o variantOutcome) isMetBy(t *template.Template) bool {
 	return !slices.ContainsFunc(jsontree.Diff(want, got), func(c jsontree.Change) bool {
 		return !c.New.Is(jsontree.Null) || !isEmpty(c.Old)
 	})
+}
+
+func repeatedKeys(n *yaml.Node) (count int) {
+	if n.Kind == yaml.MappingNode {
+		entries, _ := input.Entries(n) // parseMasked has read them
+		count = max(len(n.Content)/2-len(entries), 0)
+	}
+	for _, child := range n.Content {
+		count += repeatedKeys(child)
+	}
+	return count
 }
 
 // takeNotes adds each note of the variants once, in the template's own lines and words.

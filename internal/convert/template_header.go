@@ -32,7 +32,7 @@ func (j *job) listVersionsInActions(t *template.Template) {
 func (j *job) listComputedTypes(t *template.Template) (found bool) {
 	for _, h := range t.Headers() {
 		hasAction := slices.ContainsFunc(slices.Concat(h.APIVersions, h.Kinds), func(v template.Value) bool { return template.HasToken(v.Text) })
-		isComputed := hasAction || len(h.APIVersions) > 1
+		isComputed := hasAction || len(h.APIVersions) != 1 || len(h.Kinds) == 0
 		if kinds, line := j.outdated(t, h); isComputed && len(kinds) > 0 && (h.IsRoot || h.HasBody) {
 			j.listTemplate(line, strings.Join(kinds, " or "), "the template decides this object's apiVersion or kind")
 			found = true
@@ -56,6 +56,7 @@ func (j *job) outdated(t *template.Template, h *template.Header) (kinds []string
 				choices := template.Token.Split(kind.Text, -1)
 				return slices.Contains(choices, gk.Kind) || namesGroup && (isOnlyAction || len(choices) > 1 && !j.namesKind(kind.Text))
 			})
+			mayBeKind = mayBeKind || len(h.Kinds) == 0 && h.HasBody && namesGroup // an include prints it
 			if mayBeOld && mayBeKind && !slices.Contains(kinds, gk.Kind) {
 				if kinds = append(kinds, gk.Kind); line == 0 {
 					line = apiVersion.Line

@@ -72,7 +72,7 @@ func TestConvertedTemplatesRenderAsConvertedManifests(t *testing.T) {
 	steps := []string{
 		"move: {from: spec.size, to: spec.replicas}", "move: {from: spec.size, to: spec.scale.replicas}", "move: {from: spec.mode, to: spec.scale.mode}",
 		"move: {from: spec.backup, to: spec.storage.backup}", "move: {from: spec.backup, to: spec.saving}", "move: {from: spec.backup.keep, to: spec.keep}",
-		"move: {from: spec.script, to: spec.run.script}", "move: {from: spec.other, to: spec.scale.other}", "remove: spec.legacy", "remove: spec.size",
+		"move: {from: spec.script, to: spec.run.script}", "move: {from: spec.other, to: spec.scale.other}", "remove: spec.legacy", "remove: spec.size", "remove: spec.backup",
 		"map: {path: spec.mode, values: {a: b}}", "default: {path: spec.size, value: 7}", "{at: 'spec.ports[*]', move: {from: port, to: number}}",
 	}
 	random, converted := rand.New(rand.NewPCG(1, 2)), 0
@@ -96,6 +96,10 @@ func TestConvertedTemplatesRenderAsConvertedManifests(t *testing.T) {
 		}
 		c := newConverter(t, Options{Migrations: set})
 		f := c.Text("f", []byte(text), Role{Template: true})
+		crlf := strings.NewReplacer("\n", "\r\n")
+		if saved := c.Text("f", []byte(crlf.Replace(text)), Role{Template: true}); string(saved.After) != crlf.Replace(string(f.After)) {
+			t.Fatalf("with CRLF:\n%s%s\nbecame:\n%s", chosen, text, saved.After)
+		}
 		if f.Changed == f.Has(Manual) || f.Has(Failed, Unreadable) {
 			t.Fatalf("a template has to be converted or listed:\n%s%s%s", chosen, text, f.Messages())
 		}

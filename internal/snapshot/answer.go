@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -128,14 +127,14 @@ func (s *Snapshot) selected(kind schema.GroupKind, info *request.RequestInfo, fi
 
 // at returns an object as the saved CRD would serve it at a version.
 func (s *Snapshot) at(c *definition, saved versions, version string) (*jsontree.Node, error) {
-	gvk, data := crd.GroupKind(c).WithVersion(version), saved[version]
+	gvk, data := crd.GroupKind(c).WithVersion(version), saved.at(version)
 	if data == nil {
-		other := slices.Min(slices.Collect(maps.Keys(saved)))
+		other := slices.MinFunc(saved, func(a, b savedVersion) int { return strings.Compare(a.version, b.version) }).version
 		if c.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter {
 			return nil, fmt.Errorf("they were saved at %s, and only the cluster's webhook knows them at %s: add the output of kubectl get %s.%[2]s.%[4]s -A -o yaml --show-managed-fields",
 				other, version, c.Spec.Names.Plural, c.Spec.Group)
 		}
-		data = saved[other]
+		data = saved.at(other)
 	}
 	if s.schemas.Get(gvk) == nil {
 		return nil, fmt.Errorf("the saved CRD has no version %s", version)

@@ -37,7 +37,20 @@ type Snapshot struct {
 	undefined []schema.GroupKind
 }
 
-type versions map[string][]byte
+// versions holds one object's JSON at each version, which is mostly one. A map would take more memory than the object.
+type versions []savedVersion
+
+type savedVersion struct {
+	version string
+	json    []byte
+}
+
+func (v versions) at(version string) []byte {
+	if i := slices.IndexFunc(v, func(s savedVersion) bool { return s.version == version }); i >= 0 {
+		return v[i].json
+	}
+	return nil
+}
 
 // Read returns the documents of a file, a directory or a Velero archive.
 func Read(name string) (docs []input.Document, _ error) {
@@ -140,13 +153,11 @@ func (s *Snapshot) add(doc input.Document) error {
 	name := path.Join(metadata.Get("namespace").Text(), metadata.Get("name").Text())
 	metadata.Set("uid", cmp.Or(metadata.Get("uid"), jsontree.NewString(gvk.GroupKind().String()+"/"+name)))
 	metadata.Set("resourceVersion", cmp.Or(metadata.Get("resourceVersion"), jsontree.NewString("1")))
-	if byName[name] == nil {
-		byName[name] = versions{}
-	}
-	if earlier := byName[name][gvk.Version]; earlier != nil && !sameContent(earlier, object) {
+	if earlier := byName[name].at(gvk.Version); earlier != nil && !sameContent(earlier, object) {
 		return fmt.Errorf("%s:%d: %s %s was saved twice, and differs", doc.File, doc.Line, doc.Kind, name)
 	}
-	byName[name][gvk.Version] = object.Bytes()
+	others := slices.DeleteFunc(byName[name], func(s savedVersion) bool { return s.version == gvk.Version })
+	byName[name] = append(others, savedVersion{gvk.Version, object.Bytes()})
 	return nil
 }
 

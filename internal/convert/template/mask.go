@@ -65,7 +65,7 @@ func (t *Template) maskActions(raw string, actions []action) string {
 
 // Restore puts the actions back into a masked string.
 func (t *Template) Restore(masked string) string {
-	return Token.ReplaceAllStringFunc(masked, func(token string) string { return strings.TrimSpace(t.tokens.entry(token).raw) })
+	return Token.ReplaceAllStringFunc(strings.ReplaceAll(masked, lineValue, "..."), func(token string) string { return strings.TrimSpace(t.tokens.entry(token).raw) })
 }
 
 // Masked is one variant as YAML. An action in a key or a value is a token. A line that prints YAML is a
@@ -88,20 +88,18 @@ func (t *Template) Mask(v Variant) Masked {
 		out.WriteString(text + t.eol)
 		m.numbers = append(m.numbers, l.number)
 	}
-	next := t.nextContent(v)
-	var previous []line // the last line of content at each depth
-	for i, l := range t.lines {
+	lines := t.linesOf(v)
+	next := t.nextContent(lines, v)
+	var previous []line // the plain content so far
+	for i, l := range lines {
 		taken := t.takes(v, l.branch)
 		token := func() string { return t.tokens.name(entry{l.raw, l.joined}, "line") + ": " + lineValue }
 		switch {
 		case l.kind == plain && (taken || l.raw == ""):
 			write(l, l.masked)
 		case taken && l.isContent():
-			for len(previous) > 0 && previous[len(previous)-1].indent > l.indent {
-				previous = previous[:len(previous)-1]
-			}
 			dash := ""
-			if next[i].isItemAt(l.indent) || len(previous) > 0 && previous[len(previous)-1].isItemAt(l.indent) {
+			if next[i].isItemAt(l.indent) || endsInList(previous, l.indent) {
 				dash = "- "
 			}
 			write(l, strings.Repeat(" ", l.indent)+dash+token())
@@ -125,11 +123,26 @@ func (l line) isItemAt(indent int) bool {
 	return l.kind == plain && l.indent == indent && isItem(l.masked)
 }
 
+// endsInList reports whether only a list item can follow the lines at an indentation.
+// After a list that is no deeper than its key, a field can follow too.
+func endsInList(lines []line, indent int) bool {
+	hasItem := false
+	for _, l := range slices.Backward(lines) {
+		switch {
+		case l.isItemAt(indent):
+			hasItem = true
+		case l.indent <= indent:
+			return hasItem && keyColumn(l.masked) < indent
+		}
+	}
+	return hasItem
+}
+
 // nextContent returns, for each line, the next one that adds to the variant's value.
-func (t *Template) nextContent(v Variant) []line {
-	next := make([]line, len(t.lines))
+func (t *Template) nextContent(lines []line, v Variant) []line {
+	next := make([]line, len(lines))
 	var following line
-	for i, l := range slices.Backward(t.lines) {
+	for i, l := range slices.Backward(lines) {
 		if next[i] = following; l.isContent() && t.takes(v, l.branch) {
 			following = l
 		}
@@ -153,18 +166,21 @@ func (t *Template) openLine(l line) int {
 // lineValue is the value of the field that stands for a whole line.
 const lineValue = "crdshift-line"
 
-var maskedLine = regexp.MustCompile(`(?m)^(?:[ -]*` + Token.String() + `: ` + lineValue + `\r?\n| *# ` + Token.String() + `: ` + lineValue + `\r?\n(?:\r?\n)?)`)
+var (
+	// hiddenLine matches a line that Mask has made a comment, and maskedLine also one that it has made a field.
+	hiddenLine = regexp.MustCompile(`(?m)^ *# ` + Token.String() + `: ` + lineValue + `\r?\n(?:\r?\n)?`)
+	maskedLine = regexp.MustCompile(hiddenLine.String() + `|^[ -]*` + Token.String() + `: ` + lineValue + `\r?\n`)
+)
 
 // Unmask returns the template that an edit of before stands for. It returns nil if the
 // edit has lost a line that it could not see, or has changed the order in which the actions run.
 func (t *Template) Unmask(before Masked, edited string) *Template {
-	lines := maskedLine.FindAllStringIndex(edited, -1)
-	if len(lines) != len(maskedLine.FindAllStringIndex(before.Text, -1)) {
+	if len(hiddenLine.FindAllStringIndex(edited, -1)) != len(hiddenLine.FindAllStringIndex(before.Text, -1)) {
 		return nil
 	}
 	var out []byte
 	at := 0
-	for _, span := range lines {
+	for _, span := range maskedLine.FindAllStringIndex(edited, -1) {
 		out = append(out, t.Restore(edited[at:span[0]])...)
 		e := t.tokens.entry(edited[span[0]:span[1]])
 		if e.joined {

@@ -56,7 +56,7 @@ func Parse(text string, firstLine int) *Template {
 }
 
 func parse(text string, firstLine int, table *tokens) *Template {
-	t := &Template{tokens: table, eol: "\n", irregular: HasToken(text)}
+	t := &Template{tokens: table, eol: "\n", irregular: HasToken(text) || strings.Contains(text, lineValue)}
 	if strings.Contains(text, "\r\n") {
 		t.eol = "\r\n"
 	}

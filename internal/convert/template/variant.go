@@ -13,13 +13,20 @@ type block struct {
 	last int
 	// definedAt is the line of a define, whose text is printed where it is included, and else 0.
 	definedAt int
+	// isLoop is true for a range. isClosed is false if its end is in a later document.
+	isLoop, isClosed bool
 }
 
 // branch is one of a block's. Block 0 is the document, and has one branch.
 type branch struct{ block, index int }
 
-// Variant holds the index of the branch that each block takes.
+// Variant holds the index of the branch that each block takes, or twice for a loop.
 type Variant []int
+
+const twice = -1
+
+// Repeats reports whether the variant runs a loop twice. It is for checking, and cannot be unmasked.
+func (v Variant) Repeats() bool { return slices.Contains(v, twice) }
 
 // MaxBranches bounds the work on one document, each variant of which is parsed.
 const MaxBranches = 400
@@ -45,8 +52,9 @@ func (t *Template) findBlocks() {
 			case a.verb == opensDefinition:
 				open(block{definedAt: l.number})
 			case a.opens():
-				open(block{})
+				open(block{isLoop: a.verb == opensLoop})
 			case a.verb == closes:
+				t.blocks[current.block].isClosed = true
 				current = t.blocks[current.block].parent
 			case a.verb == continuesWithElse:
 				current.index++
@@ -79,8 +87,9 @@ func (t *Template) blocksOpenAtStart() (count int) {
 	return count
 }
 
-// Variants returns every branch twice: with all other blocks at their first branch, and at their last. So any
-// two independent blocks are seen in each combination. It returns nil for text that cannot be masked.
+// Variants returns every branch with all other blocks at their first branch, and again at their last. So any
+// two independent blocks are seen on and off together. Each loop also runs twice.
+// It returns nil for text that cannot be masked.
 func (t *Template) Variants() (variants []Variant) {
 	first, last := make(Variant, len(t.blocks)), make(Variant, len(t.blocks))
 	branches := 0
@@ -104,6 +113,10 @@ func (t *Template) Variants() (variants []Variant) {
 				if key := fmt.Sprint(v); !seen[key] {
 					seen[key], variants = true, append(variants, v)
 				}
+				if b.isLoop && b.isClosed && index == 0 {
+					repeated := slices.Clone(v)
+					repeated[i], variants = twice, append(variants, repeated)
+				}
 			}
 		}
 	}
@@ -112,11 +125,32 @@ func (t *Template) Variants() (variants []Variant) {
 
 func (t *Template) takes(v Variant, at branch) bool {
 	for ; at.block > 0; at = t.blocks[at.block].parent {
-		if v[at.block] != at.index {
+		if max(v[at.block], 0) != at.index {
 			return false
 		}
 	}
 	return true
+}
+
+// linesOf returns the lines in the order in which a variant prints or skips them.
+func (t *Template) linesOf(v Variant) []line {
+	body := branch{block: slices.Index(v, twice)}
+	isInBody := func(l line) bool {
+		at := l.branch
+		for at.block > 0 && at != body {
+			at = t.blocks[at.block].parent
+		}
+		return at == body
+	}
+	start := slices.IndexFunc(t.lines, isInBody)
+	if start < 0 {
+		return t.lines
+	}
+	end := start
+	for end < len(t.lines) && isInBody(t.lines[end]) {
+		end++
+	}
+	return slices.Concat(t.lines[:end], t.lines[start:])
 }
 
 // Covers reports whether each line of YAML is in one of the variants.
@@ -133,12 +167,10 @@ func (t *Template) logic() (facts []string) {
 		if i+1 < len(t.lines) {
 			next = t.lines[i+1].raw
 		}
+		isLogic := l.kind == control || !areBalanced(l.actions)
 		for _, a := range l.actions {
-			if l.kind != plain || strings.Contains(a.text, "$") { // a variable has to be set before it is used
+			if isLogic || strings.Contains(a.text, "$") { // a variable has to be set before it is used
 				facts = append(facts, a.text)
-			}
-			if a.verb == opensLoop && l.kind != plain {
-				facts = append(facts, fmt.Sprint("repeats a list item: ", isItem(next)))
 			}
 		}
 		// -}} swallows the indentation of the next line.
