@@ -30,11 +30,12 @@ func (j *job) rewriteEntries(root *yaml.Node) *yamledit.Change {
 		if n = input.Resolve(n); entry > 0 && j.rewrite(n, path, value) {
 			j.editedEntries = append(j.editedEntries, entry)
 		}
-		if n.Kind == yaml.SequenceNode {
+		switch n.Kind {
+		case yaml.SequenceNode:
 			for i, element := range n.Content {
 				visit(element, path.Join(objpath.At(i)), entry)
 			}
-		} else if n.Kind == yaml.MappingNode {
+		case yaml.MappingNode:
 			fields, _ := input.Entries(n) // Value has read them
 			for _, field := range fields {
 				visit(field.Value, path.Join(objpath.Key(field.Name)), entry)

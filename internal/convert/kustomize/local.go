@@ -126,6 +126,8 @@ func (f *localFiles) localize(k *types.Kustomization, dir string) error {
 }
 
 // gatherPatches puts the patches of patchesStrategicMerge and of transformers into patches, in the order in which they run.
+//
+//nolint:staticcheck // people's files have the deprecated fields
 func (f *localFiles) gatherPatches(k *types.Kustomization, dir string) error {
 	var patches []types.Patch
 	for _, patch := range k.PatchesStrategicMerge {
@@ -136,7 +138,7 @@ func (f *localFiles) gatherPatches(k *types.Kustomization, dir string) error {
 		}
 	}
 	k.Patches = slices.Concat(patches, k.Patches, k.PatchesJson6902)
-	k.PatchesStrategicMerge, k.PatchesJson6902 = nil, nil //nolint:staticcheck // people's files have them
+	k.PatchesStrategicMerge, k.PatchesJson6902 = nil, nil
 	var errs []error
 	for _, reference := range k.Transformers {
 		text, _ := f.yaml(resolve(dir, reference)) // a directory or an inline plugin is left out
