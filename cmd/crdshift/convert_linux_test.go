@@ -73,13 +73,14 @@ spec:
 	for i := range 30_000 {
 		fmt.Fprintf(&list, "- apiVersion: example.com/v1\n  kind: Widget\n  metadata:\n    name: w%d\n  spec:\n    note: %s\n    size: 1\n", i, strings.Repeat("n", 1000))
 	}
-	b.Chdir(writeFiles(b, map[string]string{
+	dir := writeFiles(b, map[string]string{
 		"m.yaml": strings.NewReplacer("to: v2", "to: v1", "  - remove: spec.legacy\n", "").Replace(resizeMigration), "new.yaml": definition("replicas"),
 		"saved/crd.yaml": definition("size"), "saved/objects.yaml": list.String(),
-	}))
+	})
+	m, crd, saved := filepath.Join(dir, "m.yaml"), filepath.Join(dir, "new.yaml"), filepath.Join(dir, "saved")
 	for b.Loop() {
-		_, plan := measureProgram(b, "plan", "-m", "m.yaml", "--crd", "new.yaml", "--from", "saved")
-		_, convert := measureProgram(b, "convert", "-m", "m.yaml", "--crd", "new.yaml", "saved/objects.yaml")
+		_, plan := measureProgram(b, "plan", "-m", m, "--crd", crd, "--from", saved)
+		_, convert := measureProgram(b, "convert", "-m", m, "--crd", crd, filepath.Join(saved, "objects.yaml"))
 		b.ReportMetric(plan.peakBytes/1e6, "plan-MB")
 		b.ReportMetric(plan.peakBytes/convert.peakBytes, "plan/convert")
 	}
