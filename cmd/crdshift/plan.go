@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -57,7 +59,7 @@ func (f *planFlags) plan(cmd *cobra.Command) error {
 		return err
 	}
 	if !f.scaffold {
-		return f.runOn(cmd, f.connect, migrations.Plan, planWording)
+		return f.runOn(cmd, f.connect, f.run, planWording)
 	}
 	config, err := f.connect()
 	if err != nil {
@@ -82,13 +84,21 @@ func (f *planFlags) plan(cmd *cobra.Command) error {
 	return printScaffold(cmd, scaffold)
 }
 
+// run collects garbage sooner for a saved cluster, which stays in memory throughout.
+func (f *planFlags) run(ctx context.Context, config *rest.Config, options migrations.Options) (*migrations.Report, error) {
+	if len(f.from) > 0 && os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(50))
+	}
+	return migrations.Plan(ctx, config, options)
+}
+
 func (f *planFlags) connect() (*rest.Config, error) {
 	if len(f.from) == 0 {
 		return f.cluster.config()
 	}
 	var docs []input.Document
 	for _, path := range f.from {
-		found, err := f.reader.read(path, snapshot.Read)
+		found, err := f.readSaved(path)
 		if err != nil {
 			return nil, err
 		}
@@ -109,6 +119,13 @@ func (f *planFlags) connect() (*rest.Config, error) {
 		return nil, fmt.Errorf("--from: objects of %s were saved, and their CRD was not: add the output of kubectl get crd -o yaml", kinds[i])
 	}
 	return saved.Config(), nil
+}
+
+func (f *planFlags) readSaved(path string) ([]input.Document, error) {
+	if path == "-" {
+		return f.reader.readStdin(input.ParseObjects)
+	}
+	return snapshot.Read(path)
 }
 
 // storedObjects returns those of each CRD that have not moved, at the version that it stores.
