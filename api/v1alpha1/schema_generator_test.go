@@ -44,7 +44,7 @@ type generator struct {
 	definitions map[string]*schema
 }
 
-func generateSchema(t *testing.T) *schema {
+func generateSchema(t *testing.T, of reflect.Type) *schema {
 	g := generator{comments: map[string]string{}, enums: map[string][]string{}, definitions: map[string]*schema{}}
 	sources, err := filepath.Glob("*.go")
 	if err != nil {
@@ -57,8 +57,8 @@ func generateSchema(t *testing.T) *schema {
 		}
 		ast.Inspect(file, g.read)
 	}
-	root := g.object(reflect.TypeFor[Migration]())
-	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "crdshift Migration", g.definitions
+	root := g.object(of)
+	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "crdshift "+of.Name(), g.definitions
 	return root
 }
 
@@ -130,6 +130,8 @@ func (g generator) value(t reflect.Type, isCEL bool) *schema {
 		return &schema{Type: []string{"string"}, Enum: g.enums[t.Name()]}
 	case reflect.Bool:
 		return &schema{Type: []string{"boolean"}}
+	case reflect.Int:
+		return &schema{Type: []string{"integer"}}
 	case reflect.Interface:
 		return &schema{}
 	default:

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -17,10 +18,15 @@ import (
 
 const schemaFile = "migration.schema.json"
 
-var update = flag.Bool("update", false, "rewrite "+schemaFile)
+var update = flag.Bool("update", false, "rewrite the schemas")
 
 func TestSchemaIsUpToDate(t *testing.T) {
-	want, err := json.MarshalIndent(generateSchema(t), "", "  ")
+	checkSchema(t, schemaFile, reflect.TypeFor[Migration]())
+	checkSchema(t, "project.schema.json", reflect.TypeFor[Project]())
+}
+
+func checkSchema(t *testing.T, schemaFile string, of reflect.Type) {
+	want, err := json.MarshalIndent(generateSchema(t, of), "", "  ")
 	if err != nil {
 		t.Fatal(err)
 	}

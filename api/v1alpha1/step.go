@@ -24,6 +24,8 @@ type Step struct {
 	Default *Default `json:"default,omitempty"`
 	// Map replaces listed scalars. Others pass.
 	Map *Map `json:"map,omitempty"`
+	// Negate turns a boolean into its opposite, and may move it.
+	Negate *Negate `json:"negate,omitempty"`
 	// Cast changes a value's type.
 	Cast *Cast `json:"cast,omitempty"`
 	// Wrap turns the value at this path into a list of one.
@@ -41,6 +43,8 @@ type Step struct {
 	// Set maps paths to CEL. It evaluates all on the same input, then writes.
 	// optional.none() removes the field.
 	Set map[string]string `json:"set,omitempty"`
+	// Finalizer renames or drops one of the object's finalizers.
+	Finalizer *Finalizer `json:"finalizer,omitempty"`
 	// Require stops convert, plan and migrate where its rule does not hold.
 	Require *Require `json:"require,omitempty"`
 	// Emit is CEL for another object, created in the namespace of its source.
@@ -100,6 +104,22 @@ type Map struct {
 	Path string `json:"path"`
 	// Values maps the text of an old scalar to the new scalar.
 	Values map[string]any `json:"values"`
+}
+
+// Negate is the argument of negate.
+type Negate struct {
+	// From is the path of the boolean.
+	From string `json:"from"`
+	// To is the path of its opposite. Without it the value stays where it is, which works only across versions.
+	To string `json:"to,omitempty"`
+}
+
+// Finalizer is the argument of finalizer.
+type Finalizer struct {
+	// From is the old finalizer.
+	From string `json:"from"`
+	// To is its new name. Without it the finalizer is dropped.
+	To string `json:"to,omitempty"`
 }
 
 // Cast is the argument of cast.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +18,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/finding"
 	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/hazard/shell"
+	"github.com/crdshift/crdshift/internal/release"
 )
 
 // clusterArgument stands for the installed CRDs, unless a file has that name.
@@ -32,20 +38,21 @@ type diffFlags struct {
 	options       crddiff.Options
 	all, scaffold bool
 	cluster       clusterFlags
-	output        outputFlag
+	output        reportFlag
 }
 
 func newDiffCommand() *cobra.Command {
-	var f diffFlags
+	f := diffFlags{output: reportFlag{formats: []string{"markdown", "github", "junit"}}}
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "List the breaking changes between two sets of CRDs",
 		Long: `List the changes between two sets of CRDs, within each version and from one
 version to the next, and exit 1 if any is breaking.
 
-OLD and NEW are files, directories, charts, kustomizations, or - for standard input.
-If OLD is the word "cluster", or is left
-out, it is the installed CRDs that NEW names, and those that it seems to replace.`,
+OLD and NEW are files, directories, charts, kustomizations, REF:PATH for any of those
+in Git, or - for standard input. If OLD is the word "cluster", or is left out, it is the
+installed CRDs that NEW names, and those that it seems to replace. With neither, they are
+the last release and the working directory, as crdshift.yaml has them.`,
 		Example: `  # What breaks, and a Migration to start from
   crdshift diff old-crds/ crds/
   crdshift diff old-crds/ crds/ --scaffold > migration.yaml
@@ -56,9 +63,12 @@ out, it is the installed CRDs that NEW names, and those that it seems to replace
   # In CI: fail on what the Migration does not handle
   crdshift diff old-crds/ crds/ -m migration.yaml
 
+  # Upgrade notes, from a Git tag
+  crdshift diff v1.2.0:crds crds/ -m migrations/ -o markdown
+
   # Against what is installed
   crdshift diff cluster crds/`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: cobra.MaximumNArgs(2),
 		RunE: f.run,
 	}
 	f.migrations.bind(cmd)
@@ -87,7 +97,11 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(50))
 	}
-	old, next, err := loadOldAndNew(cmd.Context(), args, &f.reader, &f.cluster)
+	oldPaths, newPaths, err := f.paths(cmd, args)
+	if err != nil {
+		return err
+	}
+	old, next, err := loadOldAndNew(cmd.Context(), oldPaths, newPaths, &f.reader, &f.cluster)
 	if err != nil {
 		return err
 	}
@@ -98,7 +112,7 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	if f.scaffold {
-		scaffold, err := crddiff.NewScaffold(old, next, crddiff.ScaffoldOptions{AllVersions: f.options.AllVersions, Given: f.options.Migrations, Examples: examples})
+		scaffold, err := crddiff.NewScaffold(old, next, crddiff.ScaffoldOptions{AllVersions: f.options.AllVersions, Given: f.options.Migrations, Released: f.options.Released, Examples: examples})
 		if err != nil {
 			return err
 		}
@@ -113,10 +127,37 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	endSignOfLife()
-	if err := f.output.print(cmd.OutOrStdout(), report, func(w io.Writer) { report.writeText(w, f.all) }); err != nil || report.Breaking == 0 {
+	err = f.output.print(cmd, printable{
+		data:     report,
+		text:     func(w io.Writer) { report.writeText(w, f.all) },
+		findings: func() []finding.Finding { return report.findings(release.NewLocator(newPaths)) },
+		markdown: func(w io.Writer) {
+			convert := slices.Concat([]string{"crdshift", "convert"}, f.migrations.words(), []string{"-i", "YOUR-MANIFESTS"})
+			report.WriteMarkdown(w, "Upgrade notes", shell.Flags(nil).Command(convert...))
+		},
+	})
+	if err != nil || report.Breaking == 0 {
 		return err
 	}
 	return errFindings
+}
+
+// paths returns those of OLD and of NEW. There are none for an OLD that is the cluster.
+func (f *diffFlags) paths(cmd *cobra.Command, args []string) (old, next []string, err error) {
+	if p := projectOf(cmd); p != nil {
+		if !f.scaffold {
+			f.options.Migrations = cmp.Or(f.options.Migrations, &engine.Set{}) // as for check
+		}
+		old, f.options.Released, err = lastRelease(p, f.options.Migrations)
+		return old, p.CRDs, err
+	}
+	if len(args) == 0 {
+		return nil, nil, errors.New("give OLD and NEW; or give no path at all, in a directory that has a " + v1alpha1.ProjectFile)
+	}
+	if _, statErr := os.Stat(args[0]); len(args) == 1 || args[0] == clusterArgument && statErr != nil {
+		return nil, args[len(args)-1:], nil
+	}
+	return args[:1], args[1:], nil
 }
 
 // diffReport adds the hazards of the upgrade, which leave the exit status alone.
@@ -150,6 +191,15 @@ func (r *diffReport) isAChange(h hazard.Hazard) bool {
 	return slices.ContainsFunc(r.Changes, func(c crddiff.Change) bool { return c.CRD == h.CRD && string(c.Code) == string(h.Code) })
 }
 
+func (r *diffReport) findings(locator *release.Locator) []finding.Finding {
+	all := r.Findings(locator.Find)
+	for _, h := range r.Hazards {
+		file, line := locator.Find(h.CRD, "", nil)
+		all = append(all, finding.Finding{Severity: finding.Warning, Code: string(h.Code), Subject: h.CRD, File: file, Line: line, Message: h.Cause + "\nfix: " + h.Cure})
+	}
+	return all
+}
+
 func (r *diffReport) writeText(w io.Writer, all bool) {
 	for _, h := range r.Hazards {
 		fmt.Fprintf(w, "warning %s: %s: %s\n  cure: %s\n", h.Code, h.CRD, h.Cause, h.Cure)
@@ -157,10 +207,10 @@ func (r *diffReport) writeText(w io.Writer, all bool) {
 	r.WriteText(w, all)
 }
 
-func loadOldAndNew(ctx context.Context, args []string, reader *crdReader, cluster *clusterFlags) (old, next crdList, err error) {
-	_, statErr := os.Stat(args[0])
-	if len(args) == 1 || args[0] == clusterArgument && statErr != nil {
-		if next, err = reader.load(args[len(args)-1:], crd.FromDocuments); err != nil {
+func loadOldAndNew(ctx context.Context, oldPaths, newPaths []string, reader *crdReader, cluster *clusterFlags) (old, next crdList, err error) {
+	if oldPaths == nil {
+		// What Crossplane has installed for an XRD has fields of its own, so it is no match for what is read here.
+		if next, err = reader.load(newPaths, crd.FromDocuments); err != nil {
 			return nil, nil, err
 		}
 		config, err := cluster.config()
@@ -173,8 +223,8 @@ func loadOldAndNew(ctx context.Context, args []string, reader *crdReader, cluste
 		return old, next, err
 	}
 	var group errgroup.Group
-	group.Go(func() (err error) { old, err = reader.loadOld(args[:1], crd.FromDocuments); return err })
-	group.Go(func() (err error) { next, err = reader.loadOld(args[1:], crd.FromDocuments); return err })
+	group.Go(func() (err error) { old, err = reader.loadOld(oldPaths, crd.FromDefinitions); return err })
+	group.Go(func() (err error) { next, err = reader.loadOld(newPaths, crd.FromDefinitions); return err })
 	if err := group.Wait(); err != nil {
 		return nil, nil, err
 	}

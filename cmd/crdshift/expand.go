@@ -44,7 +44,8 @@ Apply them after migrate has rewritten the objects, and not before.`,
 	flags.StringVar(&f.caFile, "webhook-ca", "", "`FILE` with its CA, unless something injects that")
 	flags.BoolVar(&f.helm, "helm", false, "write a template for a Helm chart")
 	cmd.MarkFlagsOneRequired("webhook-service", "webhook-url")
-	for _, name := range []string{"migration", "old-crd", "crd"} {
+	f.migrations.require(cmd)
+	for _, name := range []string{"old-crd", "crd"} {
 		_ = cmd.MarkFlagRequired(name) // it fails only for a flag that does not exist
 	}
 	return cmd

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,11 +13,21 @@ import (
 )
 
 // migrationFlags are -m, which is not required, and --param.
-type migrationFlags struct{ paths, params []string }
+type migrationFlags struct {
+	paths, params []string
+	// isRequired refuses an empty folder.
+	isRequired bool
+}
 
 func (f *migrationFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.paths, "migration", "m", nil, "Migration file or directory at `PATH`; repeatable")
 	cmd.Flags().StringArrayVar(&f.params, "param", nil, "`NAME=VALUE` for one of the Migrations' spec.params; repeatable")
+}
+
+// require is for a command that has nothing to do without a Migration.
+func (f *migrationFlags) require(cmd *cobra.Command) {
+	f.isRequired = true
+	_ = cmd.MarkFlagRequired("migration") // it fails only for a flag that does not exist
 }
 
 // words returns the flags for a command that the user is told to run.
@@ -51,6 +62,10 @@ func (f *migrationFlags) read(options engine.LoadOptions) (docs []input.Document
 		found, err := input.Read(path)
 		if err != nil {
 			return nil, nil, err
+		}
+		// A project that has needed no Migration yet has an empty folder.
+		if info, err := os.Stat(path); len(found) == 0 && err == nil && info.IsDir() && !f.isRequired {
+			continue
 		}
 		found = slices.DeleteFunc(found, func(doc input.Document) bool { return !engine.IsMigration(doc) })
 		if len(found) == 0 {

@@ -60,14 +60,20 @@ func (r *crdReader) read(path string, other func(string) ([]input.Document, erro
 
 // documents returns those of the chosen CRDs.
 func (r *crdReader) documents(paths []string) ([]input.Document, error) {
-	docs, err := crd.Documents(paths, func(path string) ([]input.Document, error) {
-		return r.read(path, func(path string) ([]input.Document, error) {
-			return release.Read(path, func(note string) { fmt.Fprintln(r.cmd.ErrOrStderr(), "note:", note) })
-		})
-	})
+	releases := release.Reader{Note: r.note, Helm: projectOf(r.cmd).Chart()}
+	if releases.Helm != nil {
+		releases.Helm.ForInstalling = slices.Contains(installsCRDs, r.cmd.Name())
+	}
+	docs, err := crd.Definitions(paths, func(path string) ([]input.Document, error) { return r.read(path, releases.Read) })
 	return slices.DeleteFunc(docs, func(doc input.Document) bool {
 		return !r.chooses(input.Text(doc.Node, "metadata", "name"), input.Text(doc.Node, "spec", "names", "kind"))
 	}), err
+}
+
+func (r *crdReader) note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Fprintln(r.cmd.ErrOrStderr(), "note:", text)
 }
 
 func (r *crdReader) chooses(name, kind string) bool {
@@ -106,9 +112,9 @@ func (r *crdReader) checkChoice(chosen crdList) error {
 
 type crdDecoder func([]input.Document) (crdList, error)
 
-// contracted decodes CRDs as their release has them.
+// contracted decodes CRDs as their release has them, and XRDs as the CRDs that they stand for.
 func contracted(docs []input.Document) (crdList, error) {
-	crds, err := crd.FromDocuments(docs)
+	crds, err := crd.FromDefinitions(docs)
 	for i, c := range crds {
 		crds[i] = crd.Contracted(c)
 	}
@@ -121,7 +127,25 @@ func (r *crdReader) loadOld(paths []string, decode crdDecoder) (crdList, error) 
 	if err != nil {
 		return nil, err
 	}
-	return decode(docs)
+	var xrds []string
+	for _, doc := range docs {
+		if crd.IsXRD(doc) {
+			xrds = append(xrds, input.Text(doc.Node, "metadata", "name"))
+		}
+	}
+	crds, err := decode(docs)
+	skipped := slices.DeleteFunc(xrds, func(name string) bool {
+		return slices.ContainsFunc(crds, func(c *apiextensionsv1.CustomResourceDefinition) bool { return c.Name == name })
+	})
+	if err != nil || len(skipped) == 0 {
+		return crds, err
+	}
+	why := fmt.Sprintf("%s takes no XRD, since Crossplane installs their CRDs: %s", r.cmd.Name(), strings.Join(skipped, ", "))
+	if len(crds) == 0 {
+		return nil, errors.New(why)
+	}
+	r.note(why)
+	return crds, nil
 }
 
 func (r *crdReader) load(paths []string, decode crdDecoder) (crdList, error) {

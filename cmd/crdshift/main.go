@@ -45,13 +45,13 @@ stored objects, and the rewrite of the manifests in Git.
 
 Exit status: 0 done, or nothing found; 1 findings, a refusal, or an unfinished
 migration; 2 could not start.`,
-		Example: `  crdshift diff old-crds/ crds/ --scaffold > migration.yaml
-  crdshift test -m migration.yaml --old-crd old-crds/ --crd crds/
+		Example: `  crdshift init && crdshift generate && crdshift check
   crdshift migrate -m migration.yaml --crd crds/
   crdshift convert -m migration.yaml -i manifests/`,
-		Version:       readBuildInfo().Version,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           readBuildInfo().Version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: fillPaths,
 	}
 	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl crdshift"}
@@ -60,11 +60,14 @@ migration; 2 could not start.`,
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCheckCommand(),
 		newConvertCommand(),
 		newDiffCommand(),
 		newDoctorCommand(),
 		newExpandCommand(),
+		newGenerateCommand(),
 		newHistoryCommand(),
+		newInitCommand(),
 		newManifestsCommand(),
 		newMigrateCommand(),
 		newPlanCommand(),

@@ -89,7 +89,7 @@ and permissions. It makes and renews its own certificate unless given --cert-sec
 		Example: `  crdshift manifests webhook -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			decode := crd.FromDocuments
+			decode := crd.FromDefinitions
 			if len(oldCRDs) > 0 {
 				decode = crd.FromDocumentsStrict // they are printed
 				if o.OldCRDs, err = files.reader.loadOld(oldCRDs, crd.FromDocuments); err != nil {
@@ -107,7 +107,7 @@ and permissions. It makes and renews its own certificate unless given --cert-sec
 	flags.StringArrayVar(&o.ForceConflictsFor, "force-conflicts-for", nil, "field `MANAGER` whose old-shaped applies count as forced; repeatable")
 	flags.Int32Var(&o.Replicas, "replicas", 2, "number of pods")
 	flags.StringVar(&o.CertSecret, "cert-secret", "", "`NAME` of a TLS Secret to mount, such as one that cert-manager keeps")
-	_ = cmd.MarkFlagRequired("migration")
+	files.migrations.require(cmd)
 	return cmd
 }
 

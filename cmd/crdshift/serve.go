@@ -81,7 +81,7 @@ Logs are JSON lines on stderr.`,
 	for _, own := range []string{"service", "cert-lifetime"} {
 		cmd.MarkFlagsMutuallyExclusive("cert-dir", own)
 	}
-	_ = cmd.MarkFlagRequired("migration") // it fails only for a flag that does not exist
+	f.migrations.require(cmd)
 	return cmd
 }
 

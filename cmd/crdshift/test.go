@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/crddiff"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/verify"
 )
@@ -17,7 +20,8 @@ func newTestCommand() *cobra.Command {
 		reader        crdReader
 		against       againstFlags
 		opts          verify.Options
-		output        outputFlag
+		allow         []string
+		output        = reportFlag{formats: []string{"github", "junit"}}
 	)
 	cmd := &cobra.Command{
 		Use:   "test -m MIGRATION --crd NEW [--old-crd OLD] [DIR]",
@@ -49,7 +53,8 @@ enum value of one schema needs a place in the other.`,
 			if len(args) > 0 {
 				opts.GoldenDir = args[0]
 			}
-			if len(migrations.paths) == 0 {
+			p := projectOf(cmd)
+			if len(migrations.paths) == 0 && p == nil {
 				return errors.New("give the Migrations to test with -m")
 			}
 			if opts.Objects < 1 {
@@ -58,6 +63,13 @@ enum value of one schema needs a place in the other.`,
 			_, set, err := migrations.read(engine.LoadOptions{AllowTodo: true})
 			if err != nil {
 				return err
+			}
+			set = cmp.Or(set, &engine.Set{})
+			if p != nil {
+				opts.GoldenDir = cmp.Or(opts.GoldenDir, p.Golden)
+				if oldCRDs, opts.Released, err = lastRelease(p, set); err != nil {
+					return err
+				}
 			}
 			if opts.OldCRDs, err = reader.loadOld(oldCRDs, contracted); err != nil {
 				return err
@@ -72,10 +84,13 @@ enum value of one schema needs a place in the other.`,
 			if errors.Is(err, context.Canceled) {
 				return failed(errors.New("interrupted"))
 			}
+			if err == nil {
+				err = addBreakingChanges(report, set, opts, allow)
+			}
 			if err != nil {
 				return err
 			}
-			if err := output.print(cmd.OutOrStdout(), report, report.WriteText); err != nil || report.Passed {
+			if err := output.print(cmd, printable{data: report, text: report.WriteText, findings: report.Placed}); err != nil || report.Passed {
 				return err
 			}
 			return errFindings
@@ -91,6 +106,30 @@ enum value of one schema needs a place in the other.`,
 	flags.BoolVar(&opts.IgnoreZero, "ignore-zero", false, `take "", 0, false, [], {} and null for absent, with --against and in golden files`)
 	flags.Uint64Var(&opts.Seed, "seed", verify.DefaultSeed, "seed of the generated objects")
 	flags.IntVar(&opts.Objects, "objects", verify.DefaultObjects, "generated objects to use for each conversion")
+	flags.StringArrayVar(&allow, "allow", nil, "as for diff, accept the breaking changes of `CODE[:PATH]` that no object shows; repeatable")
 	output.bind(cmd)
 	return cmd
+}
+
+// addBreakingChanges fails a kind's Migrations on the changes of fields that diff fails them on. Generated objects can miss one, such as a new rule.
+func addBreakingChanges(report *verify.Report, set *engine.Set, opts verify.Options, allow []string) error {
+	if len(opts.OldCRDs) == 0 {
+		return nil
+	}
+	changes, err := crddiff.Compare(opts.OldCRDs, opts.CRDs, crddiff.Options{Migrations: set, Released: opts.Released, Allow: allow})
+	if err != nil {
+		return err
+	}
+	for _, c := range opts.CRDs {
+		kind := set.Kind(crd.GroupKind(c))
+		for _, change := range changes.Changes {
+			if kind != nil && change.CRD == c.Name && change.Status == crddiff.Breaking && change.Path != "" {
+				report.AddUnlessFound(verify.Finding{
+					Code: string(change.Code), Subject: change.Subject(), Path: change.Path, Cause: change.Detail(),
+					Cure: "diff finds this in the schemas: handle it, or accept the code " + string(change.Code),
+				}, kind.Migrations[len(kind.Migrations)-1].Position, change.Paths()...)
+			}
+		}
+	}
+	return nil
 }

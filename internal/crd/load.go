@@ -31,13 +31,22 @@ func FromDocumentsStrict(docs []input.Document) ([]*apiextensionsv1.CustomResour
 
 // Documents returns the CRDs among what read finds at each path. A path that holds none is an error.
 func Documents(paths []string, read func(path string) ([]input.Document, error)) ([]input.Document, error) {
+	return documents(paths, read, isCRD)
+}
+
+// Definitions is Documents for CRDs and XRDs.
+func Definitions(paths []string, read func(path string) ([]input.Document, error)) ([]input.Document, error) {
+	return documents(paths, read, func(doc input.Document) bool { return isCRD(doc) || IsXRD(doc) })
+}
+
+func documents(paths []string, read func(path string) ([]input.Document, error), isWanted func(input.Document) bool) ([]input.Document, error) {
 	var all []input.Document
 	for _, path := range paths {
 		docs, err := read(path)
 		if err != nil {
 			return nil, err
 		}
-		if docs = slices.DeleteFunc(docs, func(doc input.Document) bool { return !isCRD(doc) }); len(docs) == 0 {
+		if docs = slices.DeleteFunc(docs, func(doc input.Document) bool { return !isWanted(doc) }); len(docs) == 0 {
 			return nil, fmt.Errorf("%s: holds no CustomResourceDefinition", path)
 		}
 		all = append(all, docs...)

@@ -27,9 +27,12 @@ const (
 	SubresourceChanged Code = "SubresourceChanged"
 	SelectableChanged  Code = "SelectableFieldsChanged"
 	ColumnsChanged     Code = "ColumnsChanged"
+	DanglingPath       Code = "DanglingPath"
+	WebhookPath        Code = "WebhookPath"
 
 	FieldAdded          Code = "FieldAdded"
 	FieldRemoved        Code = "FieldRemoved"
+	FieldDeprecated     Code = "FieldDeprecated"
 	TypeChanged         Code = "TypeChanged"
 	FormatChanged       Code = "FormatChanged"
 	NullableChanged     Code = "NullableChanged"
@@ -64,7 +67,8 @@ var Codes = []Code{
 	VersionDeprecated, StorageChanged, SubresourceChanged, SelectableChanged, ColumnsChanged, FieldAdded, FieldRemoved, TypeChanged,
 	FormatChanged, NullableChanged, RequiredAdded, RequiredRemoved, EnumNarrowed, EnumWidened, DefaultAdded, DefaultChanged,
 	DefaultRemoved, BoundTightened, BoundRelaxed, PatternChanged, RuleAdded, RuleChanged, RuleRemoved, CompositionChanged,
-	ListTypeChanged, ListKeysChanged, MapTypeChanged, UnknownFieldsPruned, UnknownFieldsKept, EmbeddedChanged, DescriptionChanged, Unknown,
+	ListTypeChanged, ListKeysChanged, MapTypeChanged, UnknownFieldsPruned, UnknownFieldsKept, EmbeddedChanged, DescriptionChanged,
+	DanglingPath, WebhookPath, FieldDeprecated, Unknown,
 }
 
 // Status says what a change asks of the author.
@@ -77,7 +81,9 @@ const (
 	Handled Status = "handled"
 	// Allowed is breaking, and the caller has accepted it.
 	Allowed Status = "allowed"
-	Safe    Status = "safe"
+	// Notice breaks nothing, and users should hear of it.
+	Notice Status = "notice"
+	Safe   Status = "safe"
 )
 
 // Change is one difference.
@@ -94,10 +100,15 @@ type Change struct {
 
 	// stepless marks a breaking change for which a Migration needs no step.
 	stepless bool
+	// isGoingBack marks a change on the way from a later version to an earlier one, and isFilled a new field that steps give a value.
+	isGoingBack, isFilled bool
 	// at is where the steps leave the field, and old and next are its schemas.
 	at        objpath.Path
 	old, next *props
 }
+
+// Paths returns the field of a change in the old schema and in the new. It returns none for a change to a whole CRD or version.
+func (c Change) Paths() []objpath.Path { return c.finding().Paths }
 
 type (
 	definition = apiextensionsv1.CustomResourceDefinition

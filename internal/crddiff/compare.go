@@ -8,7 +8,6 @@ import (
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/objpath"
 	"github.com/crdshift/crdshift/internal/review"
 )
@@ -17,6 +16,8 @@ import (
 type Options struct {
 	// Migrations may be nil.
 	Migrations *engine.Set
+	// Released are the old release's own Migrations, or nil if those are not known.
+	Released *engine.Set
 	// AllVersions also reports the differences between versions that the old CRDs had already.
 	AllVersions bool
 	// Allow holds accepted changes, each CODE or CODE:PATH. A path covers all below it.
@@ -33,12 +34,13 @@ func Compare(old, next []*definition, options Options) (*Report, error) {
 		return nil, err
 	}
 	var changes []Change
+	var conversions []conversion
 	accepted := &acceptor{ledger: review.Ledger{}}
 	for _, before := range old {
 		removal := Change{CRD: before.Name, Code: CRDRemoved, Status: Breaking, Message: "deleting a CRD deletes all its objects"}
 		isGone := find(next, before.Name) == nil
 		// Whoever allows its removal wants no guess at where its objects go.
-		moved, err := compareMove(before, old, next, options.Migrations, isGone && !slices.ContainsFunc(allowed, func(a allowance) bool { return a.covers(removal) }), accepted)
+		moved, steps, err := compareMove(before, old, next, options.Migrations, isGone && !slices.ContainsFunc(allowed, func(a allowance) bool { return a.covers(removal) }), accepted)
 		if err != nil {
 			return nil, err
 		}
@@ -48,17 +50,17 @@ func Compare(old, next []*definition, options Options) (*Report, error) {
 		if isGone {
 			changes = append(changes, removal)
 		}
-		changes = append(changes, moved...)
+		changes, conversions = append(changes, moved...), append(conversions, steps...)
 	}
 	for _, after := range next {
 		c := &comparison{Options: options, acceptor: accepted, old: find(old, after.Name), next: after}
-		if c.kind, err = history.Of(options.Migrations.Kind(crd.GroupKind(after)), c.old); err != nil {
+		if c.kind, _, err = review.ForOldCRD(options.Migrations.Kind(crd.GroupKind(after)), c.old, after, options.Released); err != nil {
 			return nil, err
 		}
 		if err := c.run(); err != nil {
 			return nil, err
 		}
-		changes = append(changes, c.changes...)
+		changes, conversions = append(changes, c.changes...), append(conversions, c.conversions...)
 	}
 	for i, change := range changes {
 		if change.Status == Breaking && slices.ContainsFunc(allowed, func(a allowance) bool { return a.covers(change) }) {
@@ -66,7 +68,7 @@ func Compare(old, next []*definition, options Options) (*Report, error) {
 		}
 	}
 	report := newReport(changes)
-	report.Warnings = accepted.warnings()
+	report.Warnings, report.conversions = accepted.warnings(), conversions
 	return report, nil
 }
 
@@ -81,9 +83,10 @@ func find(crds []*definition, name string) *definition {
 type comparison struct {
 	Options
 	*acceptor
-	old, next *definition
-	kind      *engine.Kind
-	changes   []Change
+	old, next   *definition
+	kind        *engine.Kind
+	changes     []Change
+	conversions []conversion
 }
 
 func (c *comparison) add(from, to string, code Code, status Status, format string, args ...any) {
@@ -96,21 +99,25 @@ func (c *comparison) run() error {
 	} else {
 		c.definitions()
 	}
-	pairs, err := pairsOf(c.old, c.next)
+	before, after, err := bothSides(c.old, c.next)
 	if err != nil {
 		return err
 	}
 	var migrations []*engine.Migration
-	for _, p := range pairs {
-		changes, hops := p.compare(nil), c.hops(p)
-		if c.Migrations != nil {
-			changes = settle(changes, p.compare(coverage.Of(hops)))
+	for _, p := range pairsAmong(before, after) {
+		hops := c.hops(p)
+		changes := c.along(p, hops)
+		if !c.AllVersions && !c.isTravelled(p) {
+			markUntravelled(changes)
 		}
-		c.accept(review.MigrationsOf(hops), changes)
-		if p.from.owner == p.to.owner && slices.ContainsFunc(hops, func(h engine.Hop) bool { return h.Accept != nil }) {
-			c.accept(review.MigrationsOf(hops), p.reversed().compare(coverage.Of(reversed(hops)))) // test needs those
+		if hops != nil && c.old != nil && p.former == nil && c.isTravelled(p) {
+			c.conversions = append(c.conversions, conversion{c.next.Name, p.from.name, p.to.name, coverage.Of(hops)})
 		}
-		c.changes, migrations = append(c.changes, c.newOnes(p, changes)...), append(migrations, review.MigrationsOf(hops)...)
+		c.changes, migrations = append(c.changes, changes...), append(migrations, review.MigrationsOf(hops)...)
+	}
+	c.danglingPaths(before, after)
+	if fault := review.WebhookPathFault(c.kind, c.next); fault != "" {
+		c.add("", "", WebhookPath, Breaking, "%s", fault)
 	}
 	err = c.webhook()
 	for i, change := range c.changes {
@@ -121,7 +128,29 @@ func (c *comparison) run() error {
 	return err
 }
 
-func (c *comparison) steps(p pair) coverage.Steps { return coverage.Of(c.hops(p)) }
+// along returns the changes between the sides of a pair. Where Migrations link two versions of the new
+// CRD, objects also go back, so it adds what breaks on that way, as test does.
+func (c *comparison) along(p pair, hops []engine.Hop) []Change {
+	changes := p.compare(nil)
+	if c.Migrations != nil {
+		changes = p.settled(changes, coverage.Of(hops))
+	}
+	c.accept(review.MigrationsOf(hops), changes)
+	changes = c.newOnes(p, hops, changes)
+	if p.from.owner != p.to.owner || hops == nil {
+		return changes
+	}
+	back := p.reversed().compare(coverage.Of(reversed(hops)))
+	c.accept(review.MigrationsOf(hops), back)
+	back = slices.DeleteFunc(back, func(change Change) bool { return change.Status != Breaking || change.stepless })
+	if !p.isServed() {
+		return changes
+	}
+	for i := range back {
+		back[i].isGoingBack = true
+	}
+	return append(changes, c.newOnes(p.reversed(), reversed(hops), back)...)
+}
 
 // hops returns those that take an object from one side of a pair to the other.
 func (c *comparison) hops(p pair) []engine.Hop {
@@ -139,9 +168,10 @@ func (c *comparison) hops(p pair) []engine.Hop {
 	return hops
 }
 
-// settle marks the changes that are not among those left after the steps, and
+// settled marks the changes that are not among those left after the steps, and
 // adds the ones that the steps bring to light, such as a moved field's new type.
-func settle(changes, left []Change) []Change {
+func (p pair) settled(changes []Change, steps coverage.Steps) []Change {
+	left := p.compare(steps)
 	key := func(c Change) string { return string(c.Code) + " " + c.Path + " " + c.Message }
 	open := map[string]bool{}
 	for _, change := range left {
@@ -151,6 +181,7 @@ func settle(changes, left []Change) []Change {
 		if change.Status == Breaking && !open[key(change)] {
 			changes[i].Status = Handled
 		}
+		changes[i].isFilled = change.Code == FieldAdded && steps.Fills(change.at)
 		delete(open, key(change))
 	}
 	for _, change := range left {
@@ -165,12 +196,12 @@ func settle(changes, left []Change) []Change {
 }
 
 // newOnes leaves out the differences between two versions that the old CRD had too.
-func (c *comparison) newOnes(p pair, changes []Change) []Change {
+func (c *comparison) newOnes(p pair, hops []engine.Hop, changes []Change) []Change {
 	if c.AllVersions || p.former == nil {
 		return changes
 	}
 	known := map[string]bool{}
-	for _, change := range slices.Concat(p.former.compare(nil), p.former.compare(c.steps(p))) {
+	for _, change := range slices.Concat(p.former.compare(nil), p.former.compare(coverage.Of(hops))) {
 		known[string(change.Code)+change.Path+change.Message] = true
 	}
 	return slices.DeleteFunc(changes, func(change Change) bool { return known[string(change.Code)+change.Path+change.Message] })
@@ -179,6 +210,12 @@ func (c *comparison) newOnes(p pair, changes []Change) []Change {
 type allowance struct {
 	code Code
 	path objpath.Path
+}
+
+// CheckAllowances returns an error for a text that Options.Allow would not take.
+func CheckAllowances(texts []string) error {
+	_, err := parseAllowances(texts)
+	return err
 }
 
 func parseAllowances(texts []string) ([]allowance, error) {

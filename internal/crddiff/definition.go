@@ -138,7 +138,11 @@ func (c *comparison) subresources(oldVersion, nextVersion *version) {
 		c.add(from, to, SubresourceChanged, Breaking, "status is removed: writes to /status fail")
 	}
 	if !equality.Semantic.DeepEqual(old.Scale, next.Scale) {
-		c.add(from, to, SubresourceChanged, breakingIf(old.Scale != nil && (from == to || next.Scale == nil)), "scale: %s to %s", text(old.Scale), text(next.Scale))
+		status := breakingIf(old.Scale != nil && (from == to || next.Scale == nil))
+		if from == to && c.scaleFollowsSteps(from, old.Scale, next.Scale) {
+			status = Handled
+		}
+		c.add(from, to, SubresourceChanged, status, "scale: %s to %s", text(old.Scale), text(next.Scale))
 	}
 	for _, field := range otherDifferences(old, next, "status", "scale") {
 		c.add(from, to, Unknown, Breaking, "the subresource %s differs", field)

@@ -22,6 +22,12 @@ type drafter struct {
 	draft.Migration
 	// given are the hops of the Migrations that exist, which the steps follow.
 	given []engine.Hop
+	// linked holds the other versions that Migrations lead to from that of a draft within one version.
+	linked []link
+	// asksAboutStricter is true if a person has to confirm the accept of stricter validation.
+	asksAboutStricter bool
+	// allowed holds the changes that need no step.
+	allowed []allowance
 	// evidence is nil unless there are examples.
 	evidence *learn.Evidence
 	// opened is what open returned when there were openedAfter steps. Most passes add none.
@@ -29,6 +35,18 @@ type drafter struct {
 	openedAfter int
 	// err is the first failure, after which passes do nothing useful.
 	err error
+}
+
+// link is the way to another version of the same CRD.
+type link struct {
+	steps coverage.Steps
+	to    side
+}
+
+// lacks reports whether the other version has no place for a field.
+func (l link) lacks(path objpath.Path) bool {
+	fate := l.steps.Trace(path)
+	return !fate.Removed && !fate.Computed && l.to.at(fate.Path) == nil
 }
 
 func newDrafter(p pair, given []engine.Hop) *drafter {
@@ -82,7 +100,13 @@ func (d *drafter) openGoingBack() []Change {
 }
 
 func (d *drafter) unaccepted(changes []Change) []Change {
-	return slices.DeleteFunc(changes, func(c Change) bool { return review.Ledger{}.Accepts(review.MigrationsOf(d.given), c.finding()) })
+	return slices.DeleteFunc(changes, func(c Change) bool {
+		return d.isAllowed(c) || review.Ledger{}.Accepts(review.MigrationsOf(d.given), c.finding())
+	})
+}
+
+func (d *drafter) isAllowed(c Change) bool {
+	return slices.ContainsFunc(d.allowed, func(a allowance) bool { return a.covers(c) })
 }
 
 func (d *drafter) fill() {
@@ -111,7 +135,8 @@ func (d *drafter) fill() {
 	steps := coverage.Of(d.hops())
 	for _, c := range d.open() {
 		declares := func(e engine.Effect) bool { return e.Output == engine.Declared && c.at.Under(e.Path) }
-		isNew := c.Code == FieldAdded && d.crossesVersions() && !isObjectMeta(c.at)
+		isLacked := d.crossesVersions() || slices.ContainsFunc(d.linked, func(l link) bool { return l.lacks(c.at) })
+		isNew := c.Code == FieldAdded && isLacked && !isObjectMeta(c.at)
 		if isNew && !steps.Fills(c.at) && !slices.ContainsFunc(steps, declares) {
 			d.add(draft.Plain("add", c.at))
 		}
@@ -145,7 +170,12 @@ func (d *drafter) rename(changes []Change) bool {
 // guess moves a field, or two where one takes the other's place.
 func (d *drafter) guess(m match) {
 	const comment = "A likely rename: check it."
-	var question string
+	question := "the move below is a guess from the schemas: confirm that the value means the same in its new place"
+	if m.isOpposite() && d.evidence == nil {
+		d.add(draft.Negate(m.from.path, m.to.path).Asking(fmt.Sprintf(
+			"a step below takes %s for its opposite, going by the names: confirm that, and that an object with neither field keeps its meaning", m.to.path)))
+		return
+	}
 	if d.evidence != nil {
 		question = "no example has a value here, so the move below is a guess from the schemas"
 	} else if m.isLoose() {
@@ -179,7 +209,7 @@ func (d *drafter) retype(changes []Change, isWanted func(Change) bool) bool {
 			continue
 		}
 		if step := reshape(c.at, c.old, c.next); step.To != nil {
-			d.move(step.Path, step.To, "", "")
+			d.move(step.Path, step.To, "", step.Question)
 		} else if step.Acts() {
 			d.add(step)
 		}
@@ -202,6 +232,6 @@ func (d *drafter) mapValues(c Change) {
 		}
 	}
 	if len(table) > 0 {
-		d.add(draft.Map(c.at, table))
+		d.add(draft.Map(c.at, table).Asking("a step below maps the values that are spelt alike: confirm that they mean the same"))
 	}
 }

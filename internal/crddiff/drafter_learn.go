@@ -7,6 +7,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/draft"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/learn"
@@ -26,12 +27,23 @@ func (d *drafter) learn(source func(source, target *crd.Schema) ([]oracle.Exampl
 	if d.err = errors.Join(forwardErr, backwardErr); d.err != nil || len(examples.Forward)+len(examples.Backward) == 0 {
 		return false
 	}
+	examples, questions := examples.WithoutCopies()
+	d.add(questions...)
 	// Values are matched element by element, so lists come and go first.
 	changesDepth := func(c Change) bool { return (c.old.Type == "array") != (c.next.Type == "array") }
 	for range maxRounds {
 		if !d.retype(d.open(), changesDepth) {
 			break
 		}
+	}
+	for range maxRounds {
+		hops := d.hops()
+		steps := learn.Containers(afterHops(hops, examples), shapeOf(d.from, coverage.Of(hops)), shapeOf(d.to, nil))
+		isRepeated := func(s draft.Step) bool { return slices.ContainsFunc(d.Steps, s.IsLike) }
+		if len(steps) == 0 || slices.ContainsFunc(steps, isRepeated) {
+			break
+		}
+		d.add(steps...)
 	}
 	hops := d.hops()
 	d.evidence = learn.NewEvidence(afterHops(hops, examples), shapeOf(d.from, coverage.Of(hops)), shapeOf(d.to, nil))
@@ -95,8 +107,17 @@ func shapeOf(s side, steps coverage.Steps) learn.Shape {
 			return known[path.String()]
 		}
 	}
+	wasMap := holds(func(node *props) bool { return node.AdditionalProperties != nil })
+	becameMap := func(path objpath.Path) bool {
+		for i, e := range steps {
+			if e.Action == "listToMap" && slices.Equal(steps[i+1:].Trace(e.Path).Path, path) {
+				return true
+			}
+		}
+		return false
+	}
 	return learn.Shape{
-		IsMap:    holds(func(node *props) bool { return node.AdditionalProperties != nil }),
+		IsMap:    func(path objpath.Path) bool { return wasMap(path) || becameMap(path) },
 		Declares: holds(func(*props) bool { return true }),
 	}
 }

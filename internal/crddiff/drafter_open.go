@@ -50,5 +50,10 @@ func (d *drafter) leave() {
 	if len(common) > 0 {
 		accept.Path = common.String()
 	}
+	if d.asksAboutStricter {
+		for _, c := range stricter {
+			d.add(draft.Ask(c.at, "one schema validates more than the other, and spec.accept passes that: give it a reason, or bring objects into line with set or require"))
+		}
+	}
 	d.Accept = append(d.Accept, accept)
 }

@@ -106,7 +106,9 @@ func (f field) compare() bool {
 		return typeName(f.next) == "any" && len(f.next.Properties) > 0 || f.touches(moves)
 	}
 	first := len(f.changes)
-	f.values()
+	if f.values(); len(f.changes) > first && f.allowsEveryOldValue() {
+		f.markHarmless(first, "every value of the old enum meets that")
+	}
 	if f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered() {
 		f.changes = f.changes[:first]
 	}

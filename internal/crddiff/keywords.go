@@ -29,7 +29,7 @@ func (f field) values() {
 	old, next := f.old, f.next
 	if old.Format != next.Format {
 		widened := next.Format == "" || next.Format == "int64" || next.Format == "double"
-		f.add(FormatChanged, Breaking, "%s to %s", cmp.Or(old.Format, "none"), cmp.Or(next.Format, "none")).stepless = widened
+		f.add(FormatChanged, breakingIf(!f.boundsFitFormat()), "%s to %s", cmp.Or(old.Format, "none"), cmp.Or(next.Format, "none")).stepless = widened
 	}
 	if old.Nullable != next.Nullable {
 		f.add(NullableChanged, breakingIf(old.Nullable), "nullable: %t to %t", old.Nullable, next.Nullable)
@@ -157,11 +157,15 @@ func (f field) rules() {
 	old, next := ruleTexts(f.old.XValidations), ruleTexts(f.next.XValidations)
 	gone := without(old, next)
 	for _, rule := range without(next, old) {
+		first := len(f.changes)
 		if len(gone) > 0 {
 			f.add(RuleChanged, Breaking, "%s to %s", gone[0], rule)
 			gone = gone[1:]
 		} else {
 			f.add(RuleAdded, Breaking, "%s", rule)
+		}
+		if f.holdsForOldObjects(rule) {
+			f.markHarmless(first, "it holds for whatever the old schema allows")
 		}
 	}
 	for _, rule := range gone {
@@ -218,7 +222,13 @@ func (f field) defaults() {
 	}
 }
 
+// deprecation matches the notice of Go's convention, and the usual sentences. A mere mention of the word may be about another field.
+var deprecation = regexp.MustCompile(`(?im)(?:^\W*|[.(\[]\s*)deprecated\b|\bdeprecated:|\b(?:this(?: \w+)?|it|^\w+) (?:is|has been) (?:now )?deprecated\b`)
+
 func (f field) others() {
+	if at := deprecation.FindStringIndex(f.next.Description); at != nil && !deprecation.MatchString(f.old.Description) {
+		f.add(FieldDeprecated, Notice, "%.300s", strings.TrimLeft(strings.Join(strings.Fields(f.next.Description[at[0]:]), " "), ". "))
+	}
 	words := func(p *props) props {
 		return props{Description: p.Description, Title: p.Title, Example: p.Example, ExternalDocs: p.ExternalDocs}
 	}

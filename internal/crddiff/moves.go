@@ -53,16 +53,17 @@ func moveOf(source *definition, old, next []*definition, set *engine.Set, guesse
 }
 
 // compareMove returns the changes for the objects of an old CRD that go to another, or should.
-func compareMove(source *definition, old, next []*definition, set *engine.Set, guesses bool, a *acceptor) ([]Change, error) {
+func compareMove(source *definition, old, next []*definition, set *engine.Set, guesses bool, a *acceptor) (_ []Change, conversions []conversion, _ error) {
 	p, journey, err := moveOf(source, old, next, set, guesses)
 	if p == nil || err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	changes, destination := p.compare(nil), p.to.owner
 	status, message := Breaking, "%s seems to take its place, and its objects stay behind unless a Migration with toGroup or toKind moves them"
 	if journey != nil {
 		status, message = Handled, "its objects move to %s"
-		changes = settle(changes, p.compare(coverage.Of(journey.Hops)))
+		conversions = []conversion{{source.Name, p.from.name, p.to.name, coverage.Of(journey.Hops)}}
+		changes = p.settled(changes, conversions[0].steps)
 		a.accept(review.MigrationsOf(journey.Hops), changes)
 	}
 	moved := []Change{{Code: CRDMoved, Status: status, Message: fmt.Sprintf(message, destination.Name)}}
@@ -73,5 +74,5 @@ func compareMove(source *definition, old, next []*definition, set *engine.Set, g
 	for i := range changes {
 		changes[i].CRD = source.Name
 	}
-	return changes, nil
+	return changes, conversions, nil
 }

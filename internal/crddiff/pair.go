@@ -31,7 +31,13 @@ func (p pair) within() bool { return p.from.name == p.to.name && !p.moves() }
 
 func (p pair) crossesVersions() bool { return !p.within() && !p.moves() }
 
-func (p pair) reversed() pair { return pair{from: p.to, to: p.from} }
+func (p pair) reversed() pair {
+	back := pair{from: p.to, to: p.from}
+	if p.former != nil {
+		back.former = new(p.former.reversed())
+	}
+	return back
+}
 
 // reversed returns the way back along some hops.
 func reversed(hops []engine.Hop) (back []engine.Hop) {
@@ -74,16 +80,17 @@ func sidesOf(c *definition) (map[string]side, error) {
 	return sides, nil
 }
 
-// pairsOf returns each version in both releases, and then each version with the next. old may be nil.
-func pairsOf(old, next *definition) ([]pair, error) {
-	before, err := sidesOf(old)
-	if err != nil {
-		return nil, err
+// bothSides returns the versions of a CRD in two releases. old may be nil.
+func bothSides(old, next *definition) (before, after map[string]side, err error) {
+	if before, err = sidesOf(old); err != nil {
+		return nil, nil, err
 	}
-	after, err := sidesOf(next)
-	if err != nil {
-		return nil, err
-	}
+	after, err = sidesOf(next)
+	return before, after, err
+}
+
+// pairsAmong returns each version in both releases, and then each version with the next.
+func pairsAmong(before, after map[string]side) []pair {
 	names := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
 	slices.SortFunc(names, kubeversion.CompareKubeAwareVersionStrings)
 	names = slices.Compact(names)
@@ -107,7 +114,7 @@ func pairsOf(old, next *definition) ([]pair, error) {
 		}
 		across = append(across, p)
 	}
-	return append(within, across...), nil
+	return append(within, across...)
 }
 
 // at returns the schema at a path, and nil where the API server prunes.

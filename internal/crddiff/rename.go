@@ -230,3 +230,12 @@ func (m match) isLoose() bool {
 	isRespelt := strings.EqualFold(m.from.path[len(m.from.path)-1].Name, m.to.path[len(m.to.path)-1].Name)
 	return names == 0 && !isRespelt && len(m.from.shape) < 2 && !m.from.shell && !m.to.shell && overlap(m.from.description, m.to.description) < nearlySame
 }
+
+// negatives are the words that turn the name of a switch round.
+var negatives = words("disable disabled no not skip deny without insecure suppress hide hidden ignore exclude off prevent forbid")
+
+// isOpposite reports whether the names of two booleans say that one is the other's negation.
+func (m match) isOpposite() bool {
+	isNegative := func(c *candidate) bool { return overlap(c.name, negatives) > 0 }
+	return m.from.node.Type == "boolean" && m.to.node.Type == "boolean" && isNegative(m.from) != isNegative(m.to)
+}

@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 
 	kubeversion "k8s.io/apimachinery/pkg/version"
+
+	"github.com/crdshift/crdshift/internal/phrase"
 )
 
 // Report is the result of Compare.
@@ -16,22 +18,29 @@ type Report struct {
 	Breaking int      `json:"breaking"`
 	Handled  int      `json:"handled"`
 	Allowed  int      `json:"allowed"`
+	Notices  int      `json:"notices"`
 	Safe     int      `json:"safe"`
 	Changes  []Change `json:"changes"`
 	// Warnings are about the Migrations, and leave the exit status alone.
 	Warnings []string `json:"warnings"`
+
+	conversions []conversion
 }
 
 func newReport(changes []Change) *Report {
 	r := &Report{Changes: append([]Change{}, changes...)}
-	counts := map[Status]*int{Breaking: &r.Breaking, Handled: &r.Handled, Allowed: &r.Allowed, Safe: &r.Safe}
+	counts := map[Status]*int{Breaking: &r.Breaking, Handled: &r.Handled, Allowed: &r.Allowed, Notice: &r.Notices, Safe: &r.Safe}
 	for _, change := range changes {
 		*counts[change.Status]++
 	}
 	slices.SortStableFunc(r.Changes, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(a.CRD, b.CRD), kubeOrder(a.From, b.From), kubeOrder(a.To, b.To), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(compareSubjects(a, b), cmp.Compare(a.Path, b.Path))
 	})
 	return r
+}
+
+func compareSubjects(a, b Change) int {
+	return cmp.Or(cmp.Compare(a.CRD, b.CRD), kubeOrder(a.From, b.From), kubeOrder(a.To, b.To))
 }
 
 func kubeOrder(a, b string) int {
@@ -49,24 +58,26 @@ func (r *Report) WriteText(w io.Writer, all bool) {
 		if change.Status == Safe && !all {
 			continue
 		}
-		next := strings.TrimSpace(change.CRD + " " + change.From)
-		if change.To != change.From {
-			next += " to " + change.To
-		}
-		if next != heading {
+		if next := change.Subject(); next != heading {
 			heading = next
 			fmt.Fprintln(table, heading)
 		}
-		detail := strings.NewReplacer("\t", `\t`, "\n", `\n`).Replace(change.Message)
-		if change.Path != "" {
-			detail = change.Path + ": " + detail
-		}
+		detail := strings.NewReplacer("\t", `\t`, "\n", `\n`).Replace(change.Detail())
 		fmt.Fprintf(table, "  %s\t%s\t%s\n", change.Status, change.Code, detail)
 	}
 	table.Flush()
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(w, "warning UnusedAccept:", warning)
 	}
+	summary := r.Summary()
+	if r.Safe > 0 && !all {
+		summary += " (--all lists them)"
+	}
+	fmt.Fprintln(w, summary)
+}
+
+// Summary counts the changes of each status.
+func (r *Report) Summary() string {
 	summary := fmt.Sprintf("%d breaking", r.Breaking)
 	if r.Handled > 0 {
 		summary += fmt.Sprintf(", %d handled", r.Handled)
@@ -74,8 +85,17 @@ func (r *Report) WriteText(w io.Writer, all bool) {
 	if r.Allowed > 0 {
 		summary += fmt.Sprintf(", %d allowed", r.Allowed)
 	}
-	if summary += fmt.Sprintf(", %d safe", r.Safe); r.Safe > 0 && !all {
-		summary += " (--all lists them)"
+	if r.Notices > 0 {
+		summary += ", " + phrase.Count(r.Notices, "notice")
 	}
-	fmt.Fprintln(w, summary)
+	return summary + fmt.Sprintf(", %d safe", r.Safe)
+}
+
+// Subject names the CRD, and the version or the two versions that a change is about.
+func (c Change) Subject() string {
+	subject := strings.TrimSpace(c.CRD + " " + c.From)
+	if c.To != c.From {
+		subject += " to " + c.To
+	}
+	return subject
 }

@@ -31,7 +31,11 @@ func reshape(at objpath.Path, old, next *props) draft.Step {
 		return draft.Cast(at, v1alpha1.TypeYAML, v1alpha1.TypeObject).Asking("check that the text is YAML or JSON of the new shape")
 	case slices.Contains(scalars, from) && to == "object":
 		if name := soleField(next, from); name != "" {
-			return draft.Move(at, at.Join(objpath.Key(name)))
+			step := draft.Move(at, at.Join(objpath.Key(name)))
+			if len(next.Properties) > 1 {
+				step.Question = "a step below takes the value for the new object's " + name + ": confirm that"
+			}
+			return step
 		}
 	case from == "object" && slices.Contains(scalars, to):
 		if name := soleField(old, to); name != "" && len(old.Properties) == 1 {
@@ -93,7 +97,11 @@ func entries(action string, at objpath.Path, list, mapValue *props) draft.Step {
 			return draft.With(action, at, "key", key, "value", others[0])
 		}
 		if mapValue.Type == "object" {
-			return draft.With(action, at, "key", key)
+			step := draft.With(action, at, "key", key)
+			if !slices.Contains(list.XListMapKeys, key) {
+				step.Question = "a step below takes the elements' " + key + " for the map's key: confirm that"
+			}
+			return step
 		}
 	}
 	return draft.Step{}

@@ -1,15 +1,16 @@
 package crddiff
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/oracle"
 	"github.com/crdshift/crdshift/internal/review"
@@ -19,8 +20,12 @@ import (
 type Scaffold struct {
 	Text              []byte
 	Migrations, Todos int
+	// FirstName is that of its first Migration.
+	FirstName string
 	// Includes holds, by CRD, the name of its last Migration within a version.
 	Includes map[string]string
+	// Additions, of NextRelease, holds the steps that belong in a Migration across versions which exists already.
+	Additions []byte
 }
 
 // ScaffoldOptions adjust NewScaffold. Each may be left out.
@@ -28,6 +33,8 @@ type ScaffoldOptions struct {
 	AllVersions bool
 	// Given are Migrations that exist. The draft has only what they leave unhandled.
 	Given *engine.Set
+	// Released are the old release's own Migrations, or nil if those are not known.
+	Released *engine.Set
 	// Examples returns those of a conversion, to learn the steps from.
 	Examples func(source, target *crd.Schema) ([]oracle.Example, error)
 	// Objects are those that a cluster stores, by type. The draft has only the steps that they need.
@@ -49,6 +56,33 @@ func NewScaffold(old, next []*definition, options ScaffoldOptions) (*Scaffold, e
 	}
 	// With nothing new to migrate, what is asked for is the way between the versions that there are.
 	return s, r.eachSettled(s.writeFromSchemas)
+}
+
+// NextRelease drafts what has changed since the old release, and is not handled yet. Its Text can be saved as a further file.
+func NextRelease(old, next []*definition, options Options) (*Scaffold, error) {
+	allowed, err := parseAllowances(options.Allow)
+	if err != nil {
+		return nil, err
+	}
+	old, next, err = review.Grafted(options.Migrations, old, next)
+	if err != nil {
+		return nil, err
+	}
+	s, additions := &Scaffold{Includes: map[string]string{}}, &Scaffold{}
+	err = releases{old, next, ScaffoldOptions{Given: options.Migrations, Released: options.Released}}.eachDraft(func(d *drafter) error {
+		d.asksAboutStricter, d.allowed = true, allowed
+		switch removal := (Change{Code: CRDRemoved}); {
+		case d.moves() && d.given == nil && d.isAllowed(removal):
+			return nil
+		case d.within() || d.given == nil:
+			return s.writeFromSchemas(d)
+		case d.former != nil:
+			return nil // a released Migration stays as it is, and those within its versions make up for it
+		}
+		return additions.writeFromSchemas(d)
+	})
+	s.Additions = additions.Text
+	return s, err
 }
 
 // releases makes the empty drafts between two sets of CRDs. It compiles the schemas of one CRD at
@@ -85,20 +119,23 @@ func (r releases) eachSettled(visit func(*drafter) error) error { return r.eachO
 func (r releases) eachOfVersions(wantsSettled bool, visit func(*drafter) error) error {
 	for _, after := range r.next {
 		before := find(r.old, after.Name)
-		pairs, err := pairsOf(before, after)
+		oldSides, sides, err := bothSides(before, after)
 		if err != nil {
 			return err
 		}
-		kind, err := history.Of(r.Given.Kind(crd.GroupKind(after)), before)
+		kind, _, err := review.ForOldCRD(r.Given.Kind(crd.GroupKind(after)), before, after, r.Released)
 		if err != nil {
 			return err
 		}
-		for _, p := range pairs {
+		for _, p := range pairsAmong(oldSides, sides) {
 			if isSettled := p.former != nil && !r.AllVersions && sameVersions(before, after); isSettled != wantsSettled {
 				continue
 			}
 			d := newDrafter(p, (&comparison{next: after, kind: kind}).hops(p))
-			if isPast := r.Given != nil && d.crossesVersions() && d.given == nil && !p.isServed(); isPast {
+			if d.within() {
+				d.linked = linksOf(kind, p.to, oldSides, sides)
+			}
+			if isPast := r.Given != nil && d.crossesVersions() && d.given == nil && !p.isServed() && !hasObjects(before, p.from.name); isPast {
 				continue
 			}
 			if err := visit(d); err != nil {
@@ -107,6 +144,19 @@ func (r releases) eachOfVersions(wantsSettled bool, visit func(*drafter) error) 
 		}
 	}
 	return nil
+}
+
+// linksOf returns the ways from a version to the others that both releases have. kind may be nil.
+func linksOf(kind *engine.Kind, from side, before, after map[string]side) (links []link) {
+	for name, to := range after {
+		if _, isOld := before[name]; kind == nil || !isOld || name == from.name {
+			continue
+		}
+		if hops, err := kind.Conversion(from.name, name); err == nil {
+			links = append(links, link{coverage.Of(hops), to})
+		}
+	}
+	return links
 }
 
 func sameVersions(a, b *definition) bool {
@@ -162,6 +212,7 @@ func (s *Scaffold) write(d *drafter) error {
 	if s.Migrations++; s.Migrations > 1 {
 		s.Text = append(s.Text, "---\n"...)
 	}
+	s.FirstName = cmp.Or(s.FirstName, d.Name)
 	s.Text, s.Todos = append(s.Text, text...), s.Todos+todos
 	if d.within() {
 		s.Includes[d.to.owner.Name] = d.Name

@@ -39,6 +39,11 @@ func (s Step) Asking(question string) Step {
 // Acts is false for a step that only asks.
 func (s Step) Acts() bool { return s.action != "" }
 
+// IsLike reports whether two steps have one action and the same paths.
+func (s Step) IsLike(other Step) bool {
+	return s.action == other.action && slices.Equal(s.Path, other.Path) && slices.Equal(s.To, other.To)
+}
+
 // Plain returns a step that takes just a path, such as remove or unwrap.
 func Plain(action string, path objpath.Path) Step {
 	return Step{action: action, Path: path, argument: func(text func(objpath.Path) string) *yaml.Node { return stringNode(text(path)) }}
@@ -61,6 +66,16 @@ func Move(from, to objpath.Path) Step {
 	return Step{action: "move", at: Scope(from), Path: from, To: to, argument: func(text func(objpath.Path) string) *yaml.Node {
 		return fields("from", text(from), "to", text(to))
 	}}
+}
+
+// Negate returns a negate that moves the value as Move does, or with a nil to leaves it where it is.
+func Negate(from, to objpath.Path) Step {
+	if to == nil {
+		return Step{action: "negate", Path: from, argument: func(text func(objpath.Path) string) *yaml.Node { return fields("from", text(from)) }}
+	}
+	step := Move(from, to)
+	step.action = "negate"
+	return step
 }
 
 // Map returns a map, whose table is by the old value's text.

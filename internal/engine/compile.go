@@ -44,6 +44,10 @@ func (a argument) compileAction(name string, s *v1alpha1.Step) (forward, inverse
 		return compileDefault(a)
 	case "map":
 		return compileMap(a)
+	case "negate":
+		return compileNegate(a, s.Negate)
+	case "finalizer":
+		return compileFinalizer(a, s.Finalizer)
 	case "cast":
 		return compileCast(a, s.Cast)
 	case "wrap":

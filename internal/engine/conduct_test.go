@@ -13,12 +13,13 @@ import (
 
 // Each action is tried on an object. What it says of itself has to be what it does.
 func TestEveryStepStatesItsConduct(t *testing.T) {
-	const object = "{l: [{name: a, v: x}], m: {k: {v: x}}, o: {v: x, 'n': 1}, z: 0}"
+	const object = "{l: [{name: a, v: x}], m: {k: {v: x}}, o: {v: x, 'n': 1}, z: 0, b: true}"
 	arguments := map[string]string{
 		"remove": "spec.o", "add": "spec.p", "move": "{from: spec.o, to: spec.p.q}", "copy": "{from: spec.o, to: spec.p}", "default": "{path: spec.p, value: 1}",
 		"map": "{path: spec.o.v, values: {x: w}}", "cast": "{path: spec.z, from: integer, to: string}", "wrap": "spec.o", "unwrap": "spec.l", "dropZero": "spec.z",
 		"mapToList": "{path: spec.m, key: name, value: value}", "listToMap": "{path: spec.l, key: name}", "filter": "{path: spec.l, keep: 'false'}",
 		"set": "{spec.o.v: '1'}", "require": "{rule: 'true', message: m}", "call": "double\n  at: spec.o", "steps": "[]", "use": "", "todo": "",
+		"negate": "{from: spec.b}", "finalizer": "{from: example.com/old}",
 		"emit": `'{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}'`,
 	}
 	for field := range reflect.TypeFor[v1alpha1.Step]().Fields() {
@@ -33,6 +34,7 @@ func TestEveryStepStatesItsConduct(t *testing.T) {
 				t.Fatal("it states no Input or no Output")
 			}
 			before, e := widget(t, "v1", object), hop.Effects()[0]
+			before.Get("metadata").Set("finalizers", jsontree.NewArray(jsontree.NewString("example.com/old")))
 			result, err := Run([]Hop{hop}, before.Bytes(), Options{})
 			if err != nil {
 				t.Fatal(err)

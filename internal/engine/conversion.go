@@ -28,10 +28,11 @@ type conversion struct {
 	mode     mode
 	stashing bool
 	// keepsAll stashes even what stash: false gives up, for a stash that nobody stores.
-	keepsAll bool
-	schemas  Schemas
-	record   *record
-	stats    Stats
+	keepsAll        bool
+	keepsFinalizers bool
+	schemas         Schemas
+	record          *record
+	stats           Stats
 	// tooDifferent is set once a difference has been given up for its size.
 	tooDifferent bool
 	run          run // reused
@@ -154,7 +155,8 @@ func (c *conversion) difference(h Hop, want, got *jsontree.Node) []entry {
 		c.tooDifferent = true
 		return nil
 	}
-	return entries
+	// A stash cannot bring a finalizer back.
+	return slices.DeleteFunc(entries, func(e entry) bool { return pattern(e.path).Under(FinalizersPath) })
 }
 
 func (h Hop) mayRestoreOldShape(e entry) bool {
@@ -179,7 +181,7 @@ func (c *conversion) back(h Hop, output *jsontree.Node) (*jsontree.Node, error) 
 func (c *conversion) steps(h Hop, object *jsontree.Node, mode mode, record *record) error {
 	labels, annotations := object.Get("metadata", "labels").Len(), object.Get("metadata", "annotations").Len()
 	c.run = run{root: object, backward: h.Backward, mode: mode, record: record, path: c.run.path[:0], growth: c.run.growth,
-		stashing: mode == served || c.stashing && !h.Within()}
+		keepsFinalizers: c.keepsFinalizers, stashing: mode == served || c.stashing && !h.Within()}
 	if err := (runBlock{h.steps, h.Backward}).apply(&c.run, object); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,6 +22,15 @@ type source struct {
 }
 
 func (s *source) at(n *yaml.Node) Position { return Position{s.file, n.Line} }
+
+// Decode fills a struct of the API types from a document, as strictly as a Migration is read. name is for messages.
+func Decode(doc input.Document, name string, out any) error {
+	s := source{file: doc.File}
+	if err := s.checkSyntax(input.Resolve(doc.Node)); err != nil {
+		return err
+	}
+	return s.decode(doc.Node, name, reflect.ValueOf(out).Elem())
+}
 
 // decode fills a value of the API types from n, strictly. name is n's key.
 func (s *source) decode(n *yaml.Node, name string, out reflect.Value) error {
@@ -43,6 +53,12 @@ func (s *source) decode(n *yaml.Node, name string, out reflect.Value) error {
 			return s.at(n).errorf("%s takes true or false, not %s", name, shape(n))
 		}
 		out.SetBool(strings.EqualFold(n.Value, "true"))
+	case reflect.Int:
+		number, err := strconv.ParseInt(n.Value, 10, 64)
+		if err != nil {
+			return s.at(n).errorf("%s takes a whole number, not %s", name, shape(n))
+		}
+		out.SetInt(number)
 	case reflect.Slice:
 		return s.decodeList(n, name, out)
 	case reflect.Map:
@@ -163,7 +179,7 @@ func shape(n *yaml.Node) string {
 }
 
 // Words that people try for a step, and the step that does it.
-var synonyms = map[string]string{"rename": "move", "delete": "remove", "drop": "remove", "if": "when", "convert": "cast"}
+var synonyms = map[string]string{"rename": "move", "delete": "remove", "drop": "remove", "if": "when", "convert": "cast", "invert": "negate", "not": "negate"}
 
 func suggest(word string, known []string) string {
 	for _, k := range known {

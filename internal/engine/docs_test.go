@@ -37,8 +37,9 @@ func TestTheReferenceShowsRealRuns(t *testing.T) {
 			t.Run(row, func(t *testing.T) { checkRow(t, kind, row) })
 		}
 	}
+	// TestFinalizerSteps runs the example of finalizer, which cannot cross versions.
 	for field := range reflect.TypeFor[v1alpha1.Step]().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "todo" && !strings.Contains(shown, " "+key+":") {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "todo" && key != "finalizer" && !strings.Contains(shown, " "+key+":") {
 			t.Errorf("no example has %s", key)
 		}
 	}

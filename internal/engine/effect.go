@@ -41,6 +41,8 @@ type Effect struct {
 	CastFrom, CastTo v1alpha1.Type
 	// Emitted holds the kinds that the CEL of emit spells out. It is empty where they are computed.
 	Emitted []schema.GroupVersionKind
+	// Finalizer is the one that a finalizer step takes away. It is empty for every other step.
+	Finalizer string
 	// Text is the message of require or todo, or the name of a function or block.
 	Text string
 
@@ -119,6 +121,8 @@ func (m *Migration) check() (err error) {
 			case err != nil, backward && m.IsMove(): // only a rollback goes that way, and tests what it gets
 			case count > maxSteps:
 				err = m.Position.errorf("the Migration has more than %d steps once its blocks are expanded", maxSteps)
+			case e.Finalizer != "":
+				err = e.checkFinalizer(m)
 			case e.invalid != nil:
 				err = e.Position.errorf("%w", e.invalid)
 			default:

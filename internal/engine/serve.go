@@ -55,7 +55,7 @@ func (s *Set) ServeIncluding(name string, object *jsontree.Node, apiVersion stri
 	if err != nil {
 		return Stats{}, fmt.Errorf("%s: %w", Describe(object), err)
 	}
-	c := conversion{mode: served, stashing: true, schemas: schemas}
+	c := conversion{mode: served, stashing: true, keepsFinalizers: true, schemas: schemas}
 	result, err := c.alongDespiteDefaults(hops, object)
 	if err != nil {
 		return c.stats, err

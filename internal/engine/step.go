@@ -68,7 +68,9 @@ type run struct {
 	backward bool
 	mode     mode
 	stashing bool
-	record   *record // nil where nobody asks what happened
+	// keepsFinalizers is true in the webhook, whose changes to them the API server ignores.
+	keepsFinalizers bool
+	record          *record // nil where nobody asks what happened
 	// path leads to the value being worked on. An error leaves it as it is.
 	path     objpath.Path
 	depth    int

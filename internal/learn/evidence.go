@@ -34,6 +34,8 @@ type place struct {
 type field struct {
 	path   objpath.Path
 	values map[place]*jsontree.Node
+	// booleans holds false too.
+	booleans map[place]bool
 }
 
 // side is the fields of one version, by path.
@@ -49,7 +51,6 @@ func (s side) sorted() (fields []*field) {
 var every = objpath.Segment{Kind: objpath.Every}
 
 func (s side) add(object *jsontree.Node, at place, shape Shape) {
-	object = object.WithoutZeros()
 	for _, m := range object.Members() {
 		if m.Key != "apiVersion" && m.Key != "kind" && m.Key != "metadata" {
 			s.addBelow(objpath.Of(m.Key), m.Value, at, shape)
@@ -66,10 +67,7 @@ func (s side) add(object *jsontree.Node, at place, shape Shape) {
 
 func (s side) addBelow(path objpath.Path, value *jsontree.Node, at place, shape Shape) {
 	if !value.IsContainer() {
-		if s[path.String()] == nil {
-			s[path.String()] = &field{path: path, values: map[place]*jsontree.Node{}}
-		}
-		s[path.String()].values[at] = value
+		s.addValue(path, value, at)
 		return
 	}
 	hasElements := value.Is(jsontree.Array) || shape.IsMap(path)
@@ -79,6 +77,24 @@ func (s side) addBelow(path objpath.Path, value *jsontree.Node, at place, shape 
 			segment, inner.elements = every, fmt.Sprintf("%s%q%d", at.elements, segment.Name, segment.Index)
 		}
 		s.addBelow(path.Join(segment), m.Value, inner, shape)
+	}
+}
+
+func (s side) addValue(path objpath.Path, value *jsontree.Node, at place) {
+	isZero := value.IsZero() || value.Is(jsontree.Null)
+	if isZero && !value.Is(jsontree.Bool) {
+		return
+	}
+	f := s[path.String()]
+	if f == nil {
+		f = &field{path: path, values: map[place]*jsontree.Node{}, booleans: map[place]bool{}}
+		s[path.String()] = f
+	}
+	if value.Is(jsontree.Bool) {
+		f.booleans[at] = !isZero
+	}
+	if !isZero {
+		f.values[at] = value
 	}
 }
 
@@ -105,7 +121,7 @@ func NewEvidence(examples Examples, old, next Shape) *Evidence {
 // Shows reports whether an example has a value at or below an old path.
 func (e *Evidence) Shows(path objpath.Path) bool {
 	for _, f := range e.old {
-		if f.path.Under(path) {
+		if f.path.Under(path) && len(f.values) > 0 {
 			return true
 		}
 	}

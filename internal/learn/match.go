@@ -102,7 +102,8 @@ func (e *Evidence) matches() (chosen []match, questions []draft.Step) {
 			take(m)
 		}
 	}
-	candidates := e.candidates(taken, bestMatch)
+	candidates := slices.Concat(e.candidates(taken, negationMatch), e.candidates(taken, bestMatch))
+	slices.SortStableFunc(candidates, byMerit)
 	for i, m := range candidates {
 		if taken[m.from] || taken[m.to] {
 			continue

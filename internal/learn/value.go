@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -92,6 +93,10 @@ func castSteps(m match) []draft.Step {
 // isAlike reports whether one text holds the other, case aside.
 func isAlike(old, next *jsontree.Node) bool {
 	if !old.Is(jsontree.String) || !next.Is(jsontree.String) {
+		return false
+	}
+	// A document may hold the value among much else.
+	if isDocument := func(n *jsontree.Node) bool { return strings.HasPrefix(n.Text(), "{") && json.Valid([]byte(n.Text())) }; isDocument(old) != isDocument(next) {
 		return false
 	}
 	a, b := strings.ToLower(old.Text()), strings.ToLower(next.Text())

@@ -2,29 +2,31 @@ package release
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"strings"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/hazard/shell"
 	"github.com/crdshift/crdshift/internal/input"
 )
 
-// A chart's templates are never rendered here: what they give hangs on values and a namespace that only the user knows.
+// A chart's templates are rendered only where crdshift.yaml asks for it: what they give hangs on values and a namespace that only the user knows.
 
 func (t tree) isChart(dir string) bool {
 	_, err := fs.Stat(t.files, path.Join(dir, "Chart.yaml"))
 	return err == nil
 }
 
-var declaresCRD = regexp.MustCompile(`(?m)(^|"kind"\s*:\s*")(kind:\s*["']?)?` + crdKind + `\b["']?\s*(#.*|,.*)?$`)
+var declaresCRD = regexp.MustCompile(`(?m)(^|"kind"\s*:\s*")(kind:\s*["']?)?(` + crdKind + `|` + crd.XRDKind + `)\b["']?\s*(#.*|,.*)?$`)
 
 // readChart returns the CRDs under crds/, the plain ones under templates/, and those of the charts that it depends on.
 func (t tree) readChart(dir string) (docs []input.Document, _ error) {
 	if !t.isChart(dir) {
-		return readArchive(t.shown(dir))
+		return readFile(t.shown(dir), func() (fs.File, error) { return t.files.Open(dir) })
 	}
 	var dependencies, vendored int
 	err := t.walkIn(dir, func(file string, text []byte) error {
@@ -66,6 +68,15 @@ func countDependencies(chart []byte) int {
 	return len(names)
 }
 
+// needsHelmError is that of a chart whose CRDs only Helm can tell.
+type needsHelmError struct{ error }
+
+// NeedsHelm reports whether an error of Read would go with Reader.Helm.
+func NeedsHelm(err error) bool {
+	_, needs := errors.AsType[needsHelmError](err)
+	return needs
+}
+
 // needsHelm names the outermost chart, or the archive that it is in.
 func (t tree) needsHelm(dir, flag, why string) error {
 	chart, _, _ := strings.Cut("/"+dir, "/charts/")
@@ -76,7 +87,7 @@ func (t tree) needsHelm(dir, flag, why string) error {
 	if flag != "" {
 		words = append(words, flag)
 	}
-	return needsRendering(why, words, ", with the release's own -n and values,")
+	return needsHelmError{needsRendering(why, words, ", with the release's own -n and values,")}
 }
 
 func needsRendering(why string, words []string, how string) error {

@@ -1,46 +1,50 @@
 package release
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/input"
 )
 
-func isKustomization(dir string) bool {
+func (t tree) isKustomization() bool {
 	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
+		_, err := fs.Stat(t.files, name)
 		return err == nil
 	})
 }
 
 // kustomize builds a folder as kubectl kustomize does, but with no plugin and nothing from the network.
-func kustomize(dir string) ([]input.Document, error) {
-	files := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
-	if err = cmp.Or(files.refusal, err); err != nil {
-		return nil, needsRendering(fmt.Sprintf("%s cannot be built here: %.300v", dir, err), []string{"kubectl", "kustomize", dir}, "")
+// name is what messages call it.
+func kustomize(name string, files filesys.FileSystem, dir string) ([]input.Document, error) {
+	built, err := (&localFiles{FileSystem: files}).build(dir)
+	if err != nil {
+		return nil, needsRendering(fmt.Sprintf("%s cannot be built here: %.300v", name, err), []string{"kubectl", "kustomize", name}, "")
 	}
 	var docs []input.Document
 	for _, resource := range built.Resources() {
-		if resource.GetKind() != crdKind {
+		if resource.GetKind() != crdKind && resource.GetKind() != crd.XRDKind {
 			continue
 		}
 		text, err := resource.AsYAML()
 		if err != nil {
 			return nil, err
 		}
-		found, err := input.ParsePacked(fmt.Sprintf("%s (%s, as built)", dir, resource.GetName()), text)
+		found, err := input.ParsePacked(fmt.Sprintf("%s (%s, as built)", name, resource.GetName()), text)
 		if err != nil {
 			return nil, err
 		}
@@ -53,25 +57,39 @@ func kustomize(dir string) ([]input.Document, error) {
 type localFiles struct {
 	filesys.FileSystem
 	refusal error
+	// read holds the files that the build has asked for.
+	read []string
+}
+
+// building is held by a build, since kustomize keeps its OpenAPI schema in a global variable.
+var building sync.Mutex
+
+func (f *localFiles) build(dir string) (resmap.ResMap, error) {
+	building.Lock()
+	defer building.Unlock()
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(f, dir)
+	return built, cmp.Or(f.refusal, err)
 }
 
 // remote matches what kustomize takes for a URL or a repository.
 var remote = regexp.MustCompile(`(?i)^(git::|[a-z+]+://|[\w.-]+@[\w.-]+[:/]|github\.com[:/])|=https?://`)
 
 func (f *localFiles) ReadFile(name string) ([]byte, error) {
-	file, err := os.Open(name)
+	data, err := f.FileSystem.ReadFile(name)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	data, err := input.ReadAll(name, file)
-	if err != nil || !input.HasExtension(name) && filepath.Base(name) != "Kustomization" {
-		return data, err
-	}
-	docs, err := input.Parse(name, data)
 	isRoot := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name))
+	docs, err := input.Parse(name, data)
+	// To kustomize a file is what the kustomization lists it as, whatever its name. So only its content can show that it configures nothing.
+	isConfiguration := func(doc input.Document) bool { return doc.APIVersion == "builtin" }
+	mayConfigure := slices.ContainsFunc(docs, isConfiguration) || err != nil && bytes.Contains(data, []byte("builtin")) && bytes.Contains(data, []byte("apiVersion"))
+	if !isRoot && !input.HasExtension(name) && !mayConfigure {
+		return data, nil
+	}
+	f.read = append(f.read, name)
 	for _, doc := range docs {
-		if !isRoot && doc.APIVersion != "builtin" {
+		if !isRoot && !isConfiguration(doc) {
 			continue
 		}
 		if _, err = doc.JSON(); err != nil { // it bounds what aliases grow to

@@ -1,4 +1,5 @@
-// Package release finds the CRDs of a release as it is shipped: in a file, a folder, a chart or a kustomization.
+// Package release finds the CRDs of a release as it is shipped: in a file, a folder, a chart or a kustomization,
+// on disk or in Git.
 package release
 
 import (
@@ -11,49 +12,76 @@ import (
 	"path/filepath"
 	"strings"
 
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/input"
 )
 
 const crdKind = "CustomResourceDefinition"
 
-// Read returns the documents at a path, or at least all CRDs among them, packed. note is told what it has had to leave aside.
-func Read(name string, note func(string)) ([]input.Document, error) {
+// Reader reads releases.
+type Reader struct {
+	// Note is told what has had to be left aside.
+	Note func(string)
+	// Helm, if it is set, renders a path that is a chart.
+	Helm *Helm
+}
+
+// Read returns the documents at a path, or at least all CRDs and XRDs among them, packed.
+// A path that is not on disk and has a colon is REF:PATH, in Git.
+func (r Reader) Read(name string) ([]input.Document, error) {
 	info, err := os.Stat(name)
+	ref, inner, hasRef := strings.Cut(name, ":")
 	switch {
+	case err != nil && hasRef && ref != "" && !filepath.IsAbs(name) && !strings.HasPrefix(inner, "//"):
+		return r.readRevision(ref, inner)
 	case err != nil:
 		return nil, err
-	case input.IsArchive(name) && !info.IsDir():
-		return readArchive(name)
 	case !info.IsDir():
-		return readFile(name)
+		return readFile(name, func() (fs.File, error) { return os.Open(name) })
 	}
-	t := tree{os.DirFS(name), name}
-	if !isKustomization(name) || t.isChart(".") {
+	return r.readFolder(tree{os.DirFS(name), name}, filesys.MakeFsOnDisk(), name)
+}
+
+// readFolder takes the folder twice: as a tree, and as dir among all the files that a kustomization may name.
+func (r Reader) readFolder(t tree, around filesys.FileSystem, dir string) ([]input.Document, error) {
+	switch {
+	case t.isChart(".") && r.Helm != nil:
+		return r.Helm.render(t)
+	case t.isChart(".") || !t.isKustomization():
 		return t.read(".")
 	}
-	docs, err := kustomize(name)
+	docs, err := kustomize(t.name, around, dir)
 	if err == nil {
 		return docs, nil
 	}
 	if plain, plainErr := t.read("."); plainErr == nil && areWhole(plain) {
-		note(fmt.Sprintf("the files in %s are read as they are, with no patch, since %v", name, err))
+		r.Note(fmt.Sprintf("the files in %s are read as they are, with no patch, since %v", t.name, err))
 		return plain, nil
 	}
 	return nil, err
 }
 
 func areWhole(docs []input.Document) bool {
-	crds, err := crd.FromDocuments(docs)
+	crds, err := crd.FromDefinitions(docs)
 	return err == nil && len(crds) > 0
 }
 
-func readFile(name string) ([]input.Document, error) {
-	file, err := os.Open(name)
+// readFile also takes an archive.
+func readFile(name string, open func() (fs.File, error)) ([]input.Document, error) {
+	file, err := open()
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	if input.IsArchive(name) {
+		files, err := input.Unpack(name, file, func(file string) bool { return input.HasExtension(file) || path.Ext(file) == ".tpl" })
+		if err != nil {
+			return nil, err
+		}
+		return tree{files, name}.read(".")
+	}
 	data, err := input.ReadAll(name, file)
 	if err != nil {
 		return nil, err
@@ -61,17 +89,8 @@ func readFile(name string) ([]input.Document, error) {
 	return input.ParsePacked(name, data)
 }
 
-func readArchive(name string) ([]input.Document, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	files, err := input.Unpack(name, file, func(file string) bool { return input.HasExtension(file) || path.Ext(file) == ".tpl" })
-	if err != nil {
-		return nil, err
-	}
-	return tree{files, name}.read(".")
+func namesDefinition(text []byte) bool {
+	return bytes.Contains(text, []byte(crdKind)) || bytes.Contains(text, []byte(crd.XRDKind))
 }
 
 // tree is a folder or an archive.
@@ -97,7 +116,7 @@ func (t tree) read(dir string) (docs []input.Document, _ error) {
 }
 
 func (t tree) parse(file string, text []byte) ([]input.Document, error) {
-	if !bytes.Contains(text, []byte(crdKind)) {
+	if !namesDefinition(text) {
 		return nil, nil
 	}
 	return input.ParsePacked(t.shown(file), text)

@@ -62,9 +62,10 @@ var (
 	OnlyDiff = []string{
 		"CRDRemoved", "CRDMoved", "ScopeChanged", "NamesChanged", "NoWebhook", "VersionRemoved", "VersionUnserved", "StorageChanged", "SubresourceChanged",
 		"SelectableFieldsChanged", "DefaultAdded", "DefaultChanged", "DefaultRemoved", "NullableChanged", "MapTypeChanged", "EmbeddedResourceChanged", "Unknown",
+		"DanglingPath",
 	}
 	OnlyTest = []string{
 		"Invalid", "Pruned", "EnumValue", "Smaller", "Undeclared", "RoundTrip", "StepFailed", "InvalidEmit", "NoSpec", "WebhookSkipsRequire", "UncheckedText",
-		"FewObjects", "Differs", "Handover", "WebhookRefuses", "Unexercised",
+		"FewObjects", "Differs", "Handover", "WebhookRefuses", "NotCompared", "NoWayBack", "Unexercised",
 	}
 )

@@ -9,6 +9,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/oracle"
 )
@@ -28,25 +29,48 @@ func (c *comparison) run(ctx context.Context) error {
 		example, err = c.there.Ask(ctx, toTree(obj))
 		examples = append(examples, example)
 	}
+	for i := 0; i < len(c.samples) && err == nil; i++ {
+		example := oracle.Example{In: toTree(c.samples[i].object)}
+		example.Out, _, err = c.there.Convert(ctx, example.In)
+		examples = append(examples, example)
+	}
 	faultsOf := func(obj map[string]any) (faults []Finding) {
 		if err == nil {
 			faults, err = c.compare(ctx, toTree(runtime.DeepCopyJSON(obj)))
 		}
 		return faults
 	}
+	compared := engine.Activity{}
 	for _, example := range examples {
 		if err != nil || !isValid(c.source, example.In.Map()) {
 			continue
 		}
 		if example.Out != nil {
 			c.tally.Compared++
+			_, _ = c.migrate(example.In.Bytes(), compared) // only to see which steps it needs; compare reports a failure
 		}
 		c.record(example.In.Map(), faultsOf(example.In.Map()), faultsOf)
 	}
 	if err == nil && c.tally.Compared == 0 {
 		c.add(Finding{Severity: Error, Code: "NothingTested", Cause: "the webhook has converted no valid object", Cure: "check that it serves these two versions"})
+	} else if err == nil {
+		c.noteUncompared(compared)
 	}
 	return err
+}
+
+// noteUncompared names the steps that generated objects have needed, and no object that the webhook has converted.
+func (c *comparison) noteUncompared(compared engine.Activity) {
+	for _, e := range c.steps {
+		if len(e.Writes()) > 0 && e.Finalizer == "" && c.activity[e.Step()] && !compared[e.Step()] {
+			compared[e.Step()] = true
+			c.add(Finding{
+				Severity: Warning, Code: "NotCompared", key: e.Position.String() + " " + e.Path.String(), path: e.Path, group: "step",
+				Cause: fmt.Sprintf("the webhook has converted no object that needs the %s of %s (%s), so that step is not compared", e.Action, e.Path, e.Position),
+				Cure:  "add a golden file that needs the step and that the webhook takes: its objects are compared too",
+			})
+		}
+	}
 }
 
 // compare returns how the Migrations differ from the webhook on one object.

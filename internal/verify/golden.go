@@ -160,6 +160,7 @@ func runGoldenFiles(report *Report, set *engine.Set, opts Options, u usage) ([]s
 		outcome := Golden{File: c.name(), Result: Passed}
 		if run.finding != nil {
 			run.finding.Severity, run.finding.Subject, outcome.Result = Error, c.name(), Failed
+			run.finding.position.File = c.name()
 			report.Findings = append(report.Findings, *run.finding)
 		} else if run.updated {
 			outcome.Result = Updated

@@ -9,6 +9,7 @@ import (
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/review"
 )
 
 // checkIncludes says when a CRD has to tell which Migrations it includes. It takes the kind as
@@ -18,6 +19,9 @@ func (p *plan) checkIncludes(kind, shipped *engine.Kind, old, latest *apiextensi
 		p.note(Warning, "NameReused", reuse.Position.String(),
 			fmt.Sprintf("the new CRD has %s, whose name this %s gives up: after a fresh install, the next migrate would take it for the old field", reuse.Path, reuse.Action),
 			fmt.Sprintf("unless it is the old field, annotate the CRD with `%s: %s`", marks.IncludesAnnotation, cmp.Or(kind.LastName(), "NAME")))
+	}
+	if fault := review.WebhookPathFault(kind, latest); fault != "" {
+		p.note(Error, "WebhookPath", kind.GroupKind.Kind, fault, "")
 	}
 	if old != nil && history.WebhookAge(kind, old) > 0 && history.SharesWebhook(old, latest) {
 		p.note(Warning, "WebhookAge", kind.GroupKind.Kind,

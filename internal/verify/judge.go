@@ -82,6 +82,8 @@ func (t *trial) judge(obj map[string]any) (v verdict) {
 	}
 	if v.faults = slices.DeleteFunc(v.faults, t.isAccepted); t.served && len(v.faults) == 0 {
 		t.checkRoundTrip(&v, input)
+	} else if t.journey == nil && t.from() == t.to() && len(v.faults) == 0 && result.Changed {
+		t.checkWayBack(&v, result.Object)
 	}
 	return v
 }

@@ -47,7 +47,7 @@ func (p *plan) unknownPaths() []Finding {
 }
 
 // historicSteps returns the steps that may be about a schema that was not given:
-// those of a Migration within a version that a later one follows, and those that
+// those of a released Migration, those of one within a version that a later one follows, and those that
 // lead to or from a version with no schema.
 func (p *plan) historicSteps() map[engine.Position]bool {
 	historic := map[engine.Position]bool{}
@@ -63,7 +63,7 @@ func (p *plan) historicSteps() map[engine.Position]bool {
 			if m.Within() {
 				unseen = last[m.From] != m || p.old.Get(kind.GroupKind.WithVersion(m.From)) == nil
 			}
-			if !unseen {
+			if !unseen && !p.released[m] {
 				continue
 			}
 			for _, e := range coverage.Of([]engine.Hop{{Migration: m}, {Migration: m, Backward: true}}) {

@@ -13,6 +13,7 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/review"
 )
 
 // A stage is one conversion to test, from one schema to another.
@@ -51,10 +52,12 @@ type plan struct {
 	old, latest *crd.Schemas
 	stages      []*stage
 	findings    []Finding
+	// released holds the Migrations that the previous release has shipped. They are about its schemas, or earlier ones.
+	released map[*engine.Migration]bool
 }
 
 func newPlan(set *engine.Set, opts Options) (*plan, error) {
-	p := &plan{set: set}
+	p := &plan{set: set, released: map[*engine.Migration]bool{}}
 	if len(opts.CRDs) == 0 {
 		return p, nil
 	}
@@ -68,7 +71,7 @@ func newPlan(set *engine.Set, opts Options) (*plan, error) {
 	var missing []string
 	for _, kind := range set.Kinds() {
 		if c := crd.Find(opts.CRDs, kind.GroupKind); c != nil {
-			if err := p.addKind(kind, crd.Find(opts.OldCRDs, kind.GroupKind), c); err != nil {
+			if err := p.addKind(kind, crd.Find(opts.OldCRDs, kind.GroupKind), c, opts.Released); err != nil {
 				return nil, err
 			}
 		} else if len(set.MovesFrom(kind.GroupKind)) == 0 {
@@ -114,14 +117,29 @@ func (p *plan) schema(kind *engine.Kind, version string) *crd.Schema {
 }
 
 // addKind adds the stages of one kind. old may be nil.
-func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomResourceDefinition) error {
+func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomResourceDefinition, released *engine.Set) error {
 	before := len(p.stages)
 	shipped, err := history.Of(kind, latest)
 	if err != nil {
 		return err
 	}
-	if kind, err = history.Of(kind, old); err != nil {
+	kind, assumed, err := review.ForOldCRD(kind, old, latest, released)
+	if err != nil {
 		return err
+	}
+	if assumed != nil {
+		p.note(Warning, "AssumedReleased", assumed.Position.String(),
+			fmt.Sprintf("the old CRD does not say which Migrations it includes; it has the shape that %q leads to, so that one counts as released and was not tested", assumed.Name),
+			"if it is new, correct its paths")
+	}
+	for _, m := range kind.Migrations[:kind.Included()] {
+		p.released[m] = true
+	}
+	// The old CRD has left the source of these behind.
+	for _, m := range kind.Migrations {
+		if old != nil && !m.Within() && crd.Version(old, m.From) == nil && crd.Version(latest, m.From) == nil && crd.Version(old, kind.Latest()) != nil {
+			p.released[m] = true
+		}
 	}
 	p.checkIncludes(kind, shipped, old, latest)
 	for _, version := range crd.VersionNames(latest) {
@@ -131,6 +149,10 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 	for _, version := range kind.Versions() {
 		if p.schema(kind, version) != nil {
 			known = append(known, version)
+			continue
+		}
+		isNewFor := func(m *engine.Migration) bool { return !p.released[m] && (m.From == version || m.To == version) }
+		if released != nil && !slices.ContainsFunc(kind.Migrations, isNewFor) {
 			continue
 		}
 		p.note(Warning, "NoSchema", kind.GroupKind.Kind, fmt.Sprintf("a Migration names version %s, which no given CRD has (the new one has %s)",
@@ -147,7 +169,7 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 		}
 	}
 	p.checkReach(kind, old, latest)
-	if len(p.stages) == before {
+	if len(p.stages) == before && slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return !p.released[m] }) {
 		p.note(Error, "NothingTested", kind.GroupKind.Kind, "without the schemas at both ends of a Migration, no object could be generated", "give the previous release's CRD with --old-crd")
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -81,6 +82,8 @@ type Finding struct {
 	// Object is the smallest generated object found to show the fault.
 	Object *jsontree.Node `json:"object,omitempty"`
 
+	// position is where to look, unless Subject says that.
+	position engine.Position
 	// key is the same for findings of one fault, whichever object showed it.
 	key string
 	// path is Path. aliases are the codes besides Code that accept it, the most fitting first.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/verify/generate"
 )
@@ -28,11 +29,13 @@ type trial struct {
 	// generator favours the fields that matter to the steps, and sparse none.
 	generator, sparse *generate.Generator
 
-	tally     Conversion
-	findings  []Finding
-	seen      map[string]bool
-	shrunk    int
-	stashOnly pathSet
+	tally    Conversion
+	findings []Finding
+	seen     map[string]bool
+	shrunk   int
+	// firstInvalid is the first generated object that the source's schema has refused.
+	firstInvalid map[string]any
+	stashOnly    pathSet
 	usage
 	// accepted holds the answers of isAccepted.
 	accepted map[string]bool
@@ -88,6 +91,7 @@ func (t *trial) run(ctx context.Context) error {
 		t.source.Default(obj)
 		t.record(obj, t.judge(obj).faults, t.faults)
 	}
+	t.tryFinalizers(used)
 	t.tryWithoutSpec()
 	t.checkShare()
 	t.tally.StashOnly = t.stashOnly.sorted()
@@ -100,6 +104,9 @@ func (t *trial) run(ctx context.Context) error {
 // try counts and judges one generated object.
 func (t *trial) try(obj map[string]any, valid bool) verdict {
 	if t.tally.Generated++; !valid {
+		if t.firstInvalid == nil {
+			t.firstInvalid = obj
+		}
 		return verdict{}
 	}
 	t.tally.Valid++
@@ -169,6 +176,9 @@ func (t *trial) add(f Finding) {
 	if f.Subject = t.tally.title(); f.path != nil {
 		f.Path = f.path.String()
 	}
+	if len(t.hops) > 0 {
+		f.position = t.hops[len(t.hops)-1].Position
+	}
 	if f.group != "" {
 		f.group += " " + f.Subject
 	}
@@ -205,11 +215,40 @@ func (t *trial) tryWithoutSpec() {
 func (t *trial) checkShare() {
 	const cure = "add a golden file with an object that converts: generated objects then vary it"
 	cause := fmt.Sprintf("of %d generated objects, %d were valid and %d of those passed require", t.tally.Generated, t.tally.Valid, t.tally.Used)
+	if t.tally.Valid < t.tally.Generated/2 {
+		cause += t.whyInvalid()
+	}
 	switch {
 	case t.newShape:
+	case t.tally.Valid == 0:
+		t.add(Finding{Severity: Error, Code: "NothingTested", Cause: cause, Cure: "correct the schema if no object can meet it; else " + cure})
 	case t.tally.Used == 0:
 		t.add(Finding{Severity: Error, Code: "NothingTested", Cause: cause, Cure: cure})
 	case t.tally.Used < t.wanted/5:
 		t.add(Finding{Severity: Warning, Code: "FewObjects", Cause: cause, Cure: cure})
+	}
+}
+
+// whyInvalid returns what the validator says of a generated object, as the end of a sentence.
+func (t *trial) whyInvalid() string {
+	errs := admit.Judge(t.source, runtime.DeepCopyJSON(t.firstInvalid), admit.Update).Errors
+	if len(errs) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; of one that is not valid, the schema of %s says: %.600s", t.from(), errs.ToAggregate())
+}
+
+// tryFinalizers gives an object the finalizers that the steps name, which no schema describes.
+func (t *trial) tryFinalizers(used []map[string]any) {
+	var names []any
+	for _, e := range t.steps {
+		if e.Finalizer != "" {
+			names = append(names, e.Finalizer)
+		}
+	}
+	if len(names) > 0 && len(used) > 0 && !t.served {
+		obj := runtime.DeepCopyJSON(used[0])
+		obj["metadata"].(map[string]any)["finalizers"] = names
+		t.try(obj, true)
 	}
 }

@@ -71,7 +71,7 @@ func (p *plan) unused(golden, generated usage, opts Options) (findings []Finding
 				findings = append(findings, f)
 			}
 		}
-		if isTested && len(opts.CRDs) > 0 {
+		if isTested && len(opts.CRDs) > 0 && !p.released[m] {
 			findings = append(findings, unusedAcceptances(m, generated.ledger, opts)...)
 		}
 	}
@@ -80,7 +80,7 @@ func (p *plan) unused(golden, generated usage, opts Options) (findings []Finding
 
 func unusedAcceptances(m *engine.Migration, ledger review.Ledger, opts Options) (findings []Finding) {
 	for _, a := range ledger.Unused([]*engine.Migration{m}) {
-		needsWebhook := slices.Contains([]string{"Differs", "Handover", "WebhookRefuses"}, a.Code)
+		needsWebhook := slices.Contains([]string{"Differs", "Handover", "WebhookRefuses", "NotCompared"}, a.Code)
 		if !slices.Contains(review.OnlyDiff, a.Code) && (!needsWebhook || opts.Against != nil) {
 			findings = append(findings, Finding{
 				Severity: Warning, Code: "UnusedAccept", Subject: a.Position.String(),

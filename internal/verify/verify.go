@@ -9,6 +9,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -30,6 +31,8 @@ type Options struct {
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// OldCRDs are the previous release's.
 	OldCRDs []*apiextensionsv1.CustomResourceDefinition
+	// Released are the previous release's own Migrations, or nil if those are not known.
+	Released *engine.Set
 	// GoldenDir holds golden files, at any depth. It may be empty.
 	GoldenDir string
 	// Update writes the golden files that differ or are missing.
@@ -59,7 +62,7 @@ func Run(ctx context.Context, set *engine.Set, opts Options) (*Report, error) {
 		return nil, errors.New("the number of objects cannot be negative")
 	}
 	opts.Seed, opts.Objects = cmp.Or(opts.Seed, DefaultSeed), cmp.Or(opts.Objects, DefaultObjects)
-	report := &Report{Seed: opts.Seed, Golden: []Golden{}, Conversions: []Conversion{}, Findings: todos(set)}
+	report := &Report{Seed: opts.Seed, Golden: []Golden{}, Conversions: []Conversion{}, Findings: Todos(set)}
 
 	var err error
 	if opts.OldCRDs, opts.CRDs, err = review.Grafted(set, opts.OldCRDs, opts.CRDs); err != nil {
@@ -110,12 +113,14 @@ func Run(ctx context.Context, set *engine.Set, opts Options) (*Report, error) {
 	return report, nil
 }
 
-func todos(set *engine.Set) []Finding {
+// Todos returns an error for each open decision.
+func Todos(set *engine.Set) []Finding {
 	findings := []Finding{}
 	for _, m := range set.All() {
 		for _, backward := range []bool{false, true} {
 			m.Walk(backward, func(e engine.Effect) bool {
-				if e.Output == engine.Question {
+				isListed := func(f Finding) bool { return f.Subject == e.Position.String() && strings.HasSuffix(f.Cause, e.Text) }
+				if e.Output == engine.Question && !slices.ContainsFunc(findings, isListed) {
 					findings = append(findings, Finding{
 						Severity: Error, Code: "Todo", Subject: e.Position.String(),
 						Cause: "a decision is still open: " + e.Text, Cure: "replace the todo with the steps that settle it",

@@ -1,0 +1,2 @@
+resources:
+- bases/example.com_widgets.yaml

@@ -1,0 +1,4 @@
+namespace: widgets-system
+namePrefix: widgets-
+resources:
+- ../crd
