@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,6 +148,9 @@ func (f *diffFlags) paths(cmd *cobra.Command, args []string) (old, next []string
 			f.options.Migrations = cmp.Or(f.options.Migrations, &engine.Set{}) // as for check
 		}
 		old, f.options.Released, err = lastRelease(p, f.options.Migrations)
+		if old == nil {
+			old = p.CRDs // nothing has been released, so nothing has changed
+		}
 		return old, p.CRDs, err
 	}
 	if len(args) == 0 {
@@ -171,33 +173,12 @@ func compareCRDs(old, next crdList, options crddiff.Options) (*diffReport, error
 	if err != nil {
 		return nil, err
 	}
-	report := &diffReport{Report: changes, Hazards: []hazard.Hazard{}}
-	for _, target := range next {
-		upgrade := hazard.Upgrade{Target: target}
-		if i := slices.IndexFunc(old, func(c *apiextensionsv1.CustomResourceDefinition) bool { return c.Name == target.Name }); i >= 0 {
-			upgrade.Live = old[i]
-		}
-		hazards, err := hazard.Between(upgrade)
-		if err != nil {
-			return nil, err
-		}
-		report.Hazards = append(report.Hazards, slices.DeleteFunc(hazards, report.isAChange)...)
-	}
-	return report, nil
-}
-
-// isAChange is true of NoWebhook where it is listed already, and may have been allowed.
-func (r *diffReport) isAChange(h hazard.Hazard) bool {
-	return slices.ContainsFunc(r.Changes, func(c crddiff.Change) bool { return c.CRD == h.CRD && string(c.Code) == string(h.Code) })
+	hazards, err := hazard.OfRelease(old, next, changes.Changes)
+	return &diffReport{changes, hazards}, err
 }
 
 func (r *diffReport) findings(locator *release.Locator) []finding.Finding {
-	all := r.Findings(locator.Find)
-	for _, h := range r.Hazards {
-		file, line := locator.Find(h.CRD, "", nil)
-		all = append(all, finding.Finding{Severity: finding.Warning, Code: string(h.Code), Subject: h.CRD, File: file, Line: line, Message: h.Cause + "\nfix: " + h.Cure})
-	}
-	return all
+	return append(r.Findings(locator.Find), hazard.Warnings(r.Hazards, locator.Find)...)
 }
 
 func (r *diffReport) writeText(w io.Writer, all bool) {

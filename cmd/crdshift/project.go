@@ -69,11 +69,12 @@ func fillPaths(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-// lastRelease returns the paths of the last release's CRDs, and its Migrations. With no release yet, those are today's.
+// lastRelease returns the paths of the last release's CRDs, and its Migrations. With no release yet there are no
+// paths, and today's Migrations have nothing left to do.
 func lastRelease(p *project.Project, today *engine.Set) ([]string, *engine.Set, error) {
 	last, err := p.LastRelease("")
 	if err != nil || last == nil {
-		return p.CRDs, today, err
+		return nil, today, err
 	}
 	return last.CRDs, last.Migrations, nil
 }

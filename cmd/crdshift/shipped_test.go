@@ -70,7 +70,9 @@ func TestCRDsAsTheyAreShipped(t *testing.T) {
 		"base/patch.yaml":            "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: as.example.com}\nspec: {scope: Cluster}",
 		"overlay/kustomization.yaml": "\ufeffresources: [../base, b.yaml]\r\ncommonAnnotations: {docs: 'https://example.com'}\r\n", "overlay/b.yaml": b,
 		"remote/kustomization.yaml": "resources: ['" + remote.URL + "/a.yaml']",
-		"deep/kustomization.yaml":   "resources: [../remote]",
+		"bare/kustomization.yaml":   "resources: [a.yaml]\ntransformers: [patcher]", "bare/a.yaml": a,
+		"bare/patcher":            "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: '" + remote.URL + "/patch'}",
+		"deep/kustomization.yaml": "resources: [../remote]",
 	}
 	maps.Copy(files, chart)
 	t.Chdir(writeFiles(t, files))
@@ -91,6 +93,7 @@ func TestCRDsAsTheyAreShipped(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", args, got, want)
 		}
 	}
+	wantSaid(t, crdshift(t, "", "diff", "release", "bare"), 0, "patcher:1 names something remote")
 	wantSaid(t, crdshift(t, "", "diff", "release", "base"), 1, "ScopeChanged")
 	wantSaid(t, crdshift(t, a, "diff", "-", "-"), 2, "only one path can be -")
 }

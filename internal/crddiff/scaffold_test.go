@@ -1,6 +1,7 @@
 package crddiff
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -46,6 +47,14 @@ func TestScaffolds(t *testing.T) {
 			}
 			if passed, report := check(t, s, old, next); passed != (s.Todos == 0) {
 				t.Errorf("with %d open decisions, test says:\n%s", s.Todos, report)
+			}
+			// A draft that only asks for its guesses to be confirmed is complete.
+			guess := regexp.MustCompile(`(?m)^  - todo: .*: confirm that(, and| the| they).*\n`)
+			if len(guess.FindAll(s.Text, -1)) == s.Todos {
+				s.Text = guess.ReplaceAll(s.Text, nil)
+				if passed, report := check(t, s, old, next); !passed {
+					t.Errorf("with its guesses confirmed, test says:\n%s", report)
+				}
 			}
 		})
 	}

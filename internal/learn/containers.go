@@ -137,6 +137,9 @@ func holder(value located, below objpath.Path) (objpath.Path, bool) {
 }
 
 func into(from, to located) proposal {
+	if slices.Equal(from.path, to.path) {
+		return proposal{} // it is in place, and only one schema calls its parent a map
+	}
 	_, below, element := to.container()
 	at, isWhole := holder(from, below)
 	p := proposal{at: at, text: fmt.Sprint("into ", element, isWhole)}

@@ -10,6 +10,7 @@ import (
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/crddiff"
 	"github.com/crdshift/crdshift/internal/finding"
+	"github.com/crdshift/crdshift/internal/hazard"
 	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/phrase"
 	"github.com/crdshift/crdshift/internal/verify"
@@ -49,12 +50,7 @@ func (w *Workspace) Check(ctx context.Context) (r *Report, err error) {
 		r.Since = w.release.Ref
 		r.add("release", fmt.Sprintf("%s, with %s", r.Since, phrase.Count(len(w.released().All()), "Migration")), w.edits())
 	}
-	// A stamp that names a Migration which is gone would stop the others.
-	stamps, questions := w.missingStamps()
-	for _, s := range stamps {
-		file, line := w.locator.Find(s.crd, "", nil)
-		questions = append(questions, stale(file, line, s.String()))
-	}
+	// The old CRDs may name a released Migration that is gone.
 	isSound := finding.Count(r.Findings, finding.Error) == 0
 	if r.Changes, err = w.compare(); err != nil && isSound {
 		return nil, err
@@ -62,25 +58,29 @@ func (w *Workspace) Check(ctx context.Context) (r *Report, err error) {
 		r.add("the rest", "not run: "+err.Error(), nil)
 		return r, nil
 	}
-	w.checkChanges(r)
+	if err := w.checkChanges(r); err != nil {
+		return nil, err
+	}
 	if err := w.checkMigrations(ctx, r); err != nil {
 		return nil, err
 	}
-	if err := w.checkGenerated(ctx, r, questions); err != nil {
+	if err := w.checkGenerated(ctx, r); err != nil {
 		return nil, err
 	}
 	r.Passed = finding.Count(r.Findings, finding.Error) == 0
 	return r, nil
 }
 
-func (w *Workspace) checkChanges(r *Report) {
+func (w *Workspace) checkChanges(r *Report) error {
 	findings := r.Changes.Findings(w.locator.Find)
 	for i, f := range findings {
 		if f.Severity == finding.Error {
 			findings[i].Message += fmt.Sprintf("\nfix: handle it in a Migration, which crdshift generate drafts; or list %s under allow in %s", f.Code, v1alpha1.ProjectFile)
 		}
 	}
-	r.add("diff", r.Changes.Summary(), findings)
+	hazards, err := hazard.OfRelease(w.oldCRDs, w.crds, r.Changes.Changes)
+	r.add("diff", r.Changes.Summary(), append(findings, hazard.Warnings(hazards, w.locator.Find)...))
+	return err
 }
 
 func (w *Workspace) checkMigrations(ctx context.Context, r *Report) error {
@@ -88,9 +88,13 @@ func (w *Workspace) checkMigrations(ctx context.Context, r *Report) error {
 		r.add("test", "not run: there is no Migration", nil)
 		return nil
 	}
-	tested, err := verify.Run(ctx, w.migrations, verify.Options{CRDs: w.crds, OldCRDs: w.oldCRDs, Released: w.released(), GoldenDir: w.Golden})
+	options := verify.Options{CRDs: w.crds, Released: w.released(), GoldenDir: w.Golden}
+	if w.release != nil {
+		options.OldCRDs = w.oldCRDs
+	}
+	tested, err := verify.Run(ctx, w.migrations, options)
 	if _, isStale := errors.AsType[*history.Contradiction](err); isStale {
-		r.add("test", "", []finding.Finding{stale("", 0, err.Error())})
+		r.add("test", "", []finding.Finding{stale(w.CRDs[0], 0, err.Error())})
 		return nil
 	} else if err != nil {
 		return err
@@ -105,13 +109,16 @@ func (w *Workspace) checkMigrations(ctx context.Context, r *Report) error {
 	return nil
 }
 
-func (w *Workspace) checkGenerated(ctx context.Context, r *Report, stamps []finding.Finding) error {
-	if len(w.todos()) > 0 || len(stamps) > 0 {
-		r.add("stamps", "up to date", stamps)
-		r.add("samples and generated files", "not run: they follow from the Migrations and the stamps", nil)
+func (w *Workspace) checkGenerated(ctx context.Context, r *Report) error {
+	missing, stamps := w.missingStamps()
+	for _, s := range missing {
+		file, line := w.locator.Find(s.crd, "", nil)
+		stamps = append(stamps, stale(file, line, s.String()))
+	}
+	if r.add("stamps", "up to date", stamps); finding.Count(r.Findings, finding.Error) > 0 {
+		r.add("samples and generated files", "not checked, since they follow from the above", nil)
 		return nil
 	}
-	r.add("stamps", "up to date", nil)
 	if len(w.Samples) > 0 {
 		var samples Outcome
 		if err := w.convertSamples(ctx, &samples, false); err != nil {

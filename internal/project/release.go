@@ -96,7 +96,7 @@ func (w *Workspace) edits() (all []finding.Finding) {
 			kept = append(kept, now[namesake])
 		case slices.ContainsFunc(kept, isSameKind) || w.isLastOfAKind(was):
 			add(engine.Position{File: filepath.Join(w.Migrations, was.Position.File)},
-				"the Migration %s of %s is gone or has another name\nfix: restore it: only a kind's oldest Migrations may be deleted", was.Name, w.release.Ref)
+				"the Migration %s of %s is gone or has another name\nfix: restore it: only a kind's oldest Migrations may be deleted, and none that its CRD names", was.Name, w.release.Ref)
 		}
 	}
 	for _, m := range now {
@@ -108,10 +108,11 @@ func (w *Workspace) edits() (all []finding.Finding) {
 	return all
 }
 
-// isLastOfAKind reports whether a released Migration ends the history of a kind that still has a CRD.
+// isLastOfAKind reports whether a released Migration is one that the CRD of its kind names, or ends that kind's history.
 func (w *Workspace) isLastOfAKind(m *engine.Migration) bool {
 	if m.IsMove() {
 		return crd.Find(w.crds, m.Destination) != nil && crd.Find(w.oldCRDs, m.GroupKind) != nil
 	}
-	return m.Age() == len(w.released().Kind(m.GroupKind).Migrations) && crd.Find(w.crds, m.GroupKind) != nil
+	kind := w.released().Kind(m.GroupKind)
+	return (m.Age() == len(kind.Migrations) || m.Name == kind.LastName()) && crd.Find(w.crds, m.GroupKind) != nil
 }

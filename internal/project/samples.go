@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/convert"
@@ -31,7 +32,7 @@ func (w *Workspace) convertSamples(ctx context.Context, o *Outcome, write bool) 
 			o.Findings = append(o.Findings, stale(f.Name, 0, "the sample has an old shape"))
 		}
 		for _, note := range f.Notes {
-			found := finding.Finding{Severity: finding.Warning, Code: "Sample", File: f.Name, Line: note.Line, Message: note.String()}
+			found := finding.Finding{Severity: finding.Warning, Code: "Sample", File: f.Name, Line: note.Line, Message: strings.TrimPrefix(note.String(), "error: ")}
 			if note.Code == convert.Failed || note.Code == convert.Unreadable || note.Code == convert.Manual {
 				found.Severity = finding.Error
 			}

@@ -26,6 +26,8 @@ type stamp struct {
 	crd string
 	// includes is the value of the annotation.
 	includes string
+	// isOrphaned is true if the CRD has the annotation, and its kind has no Migration to name.
+	isOrphaned bool
 	// oldAddress is the path or the URL of its conversion webhook, and address what that has to become.
 	oldAddress, address string
 }
@@ -34,6 +36,9 @@ func (s stamp) String() string {
 	var lacks []string
 	if s.includes != "" {
 		lacks = append(lacks, fmt.Sprintf("the annotation `%s: %s`", marks.IncludesAnnotation, s.includes))
+	}
+	if s.isOrphaned {
+		lacks = append(lacks, "to lose the annotation "+marks.IncludesAnnotation)
 	}
 	if s.address != "" {
 		lacks = append(lacks, fmt.Sprintf("its conversion webhook at `%s`", s.address))
@@ -46,18 +51,17 @@ func (w *Workspace) missingStamps() (stamps []stamp, questions []finding.Finding
 	for _, c := range w.crds {
 		kind := w.migrations.Kind(crd.GroupKind(c))
 		// An XRD has one annotation and one webhook for two kinds.
-		if kind == nil || crd.IsFromXRD(c) {
+		if crd.IsFromXRD(c) {
 			continue
 		}
 		s := stamp{crd: c.Name}
 		if c.Annotations[marks.IncludesAnnotation] != kind.LastName() {
-			s.includes = kind.LastName()
+			s.includes, s.isOrphaned = kind.LastName(), kind.LastName() == ""
 		}
 		address, named := review.WebhookPath(c)
-		converts := history.Webhook(c) != nil && slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return !m.Within() })
-		last := kind.Migrations[len(kind.Migrations)-1].Name
+		last := nameForWebhook(kind)
 		switch {
-		case !converts || named == last || named == "" && w.Conversion == v1alpha1.ConversionByOwnCode:
+		case history.Webhook(c) == nil || last == "" || named == last || named == "" && w.Conversion == v1alpha1.ConversionByOwnCode:
 		case named == "" && w.Conversion == "" && w.Webhook == nil:
 			questions = append(questions, finding.Finding{
 				Severity: finding.Error, Code: "WhoseWebhook", File: v1alpha1.ProjectFile,
@@ -68,11 +72,19 @@ func (w *Workspace) missingStamps() (stamps []stamp, questions []finding.Finding
 			base, _, _ := strings.Cut(address, marks.IncludesPath)
 			s.oldAddress, s.address = address, cmp.Or(strings.TrimSuffix(base, "/"), "/convert")+marks.IncludesPath+last
 		}
-		if s.includes+s.address != "" {
+		if s != (stamp{crd: c.Name}) {
 			stamps = append(stamps, s)
 		}
 	}
 	return stamps, questions
+}
+
+// nameForWebhook returns that of a kind's last Migration, or "" if none crosses versions. kind may be nil.
+func nameForWebhook(kind *engine.Kind) string {
+	if kind == nil || !slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return !m.Within() }) {
+		return ""
+	}
+	return kind.Migrations[len(kind.Migrations)-1].Name
 }
 
 // stamp edits the files that the CRDs are made from. It then reads the CRDs again, since a patch or a template has the last word.
@@ -176,6 +188,11 @@ func stampObject(object *jsontree.Node, stamps []stamp) (isChanged bool) {
 		}
 		metadata.Get("annotations").Set(marks.IncludesAnnotation, jsontree.NewString(s.includes))
 		isChanged = true
+	}
+	if s.isOrphaned && metadata.Get("annotations").Delete(marks.IncludesAnnotation) != nil {
+		if isChanged = true; metadata.Get("annotations").Len() == 0 {
+			metadata.Delete("annotations")
+		}
 	}
 	switch client := object.Get("spec", "conversion", "webhook", "clientConfig"); {
 	case s.address == "":

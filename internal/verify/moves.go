@@ -3,12 +3,14 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/review"
 )
 
 // addMove adds the stage from a move's source, as its CRD stores it, to the new release. It reports whether that has the destination.
@@ -18,6 +20,10 @@ func (p *plan) addMove(m *engine.Migration, opts Options) (bool, error) {
 		return false, nil
 	}
 	source := cmp.Or(crd.Find(opts.OldCRDs, m.GroupKind), crd.Find(opts.CRDs, m.GroupKind))
+	isShipped := slices.ContainsFunc(opts.Released.Moves(), func(r *engine.Migration) bool { return review.IsSameMigration(r, m) })
+	if source == nil && isShipped {
+		return true, nil
+	}
 	if source == nil {
 		// With the release before given, this one's move is history.
 		severity := Warning

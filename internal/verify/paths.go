@@ -28,10 +28,10 @@ func (p *plan) unknownPaths() []Finding {
 			}
 		}
 	}
-	historic := p.historicSteps()
+	historic, released := p.historicSteps(), p.releasedSteps()
 	var findings []Finding
 	for _, m := range unknown {
-		if known[site{m.Position, m.Written}] {
+		if known[site{m.Position, m.Written}] || released[m.Position] {
 			continue
 		}
 		f := Finding{
@@ -44,6 +44,18 @@ func (p *plan) unknownPaths() []Finding {
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// releasedSteps returns those that can no longer be corrected. A block that a new Migration uses too is not among them.
+func (p *plan) releasedSteps() map[engine.Position]bool {
+	released, isNew := map[engine.Position]bool{}, map[engine.Position]bool{}
+	for _, m := range p.set.All() {
+		for _, e := range m.AllEffects() {
+			isNew[e.Position] = isNew[e.Position] || !p.released[m]
+			released[e.Position] = !isNew[e.Position]
+		}
+	}
+	return released
 }
 
 // historicSteps returns the steps that may be about a schema that was not given:

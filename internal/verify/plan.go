@@ -13,7 +13,6 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/review"
 )
 
 // A stage is one conversion to test, from one schema to another.
@@ -54,10 +53,12 @@ type plan struct {
 	findings    []Finding
 	// released holds the Migrations that the previous release has shipped. They are about its schemas, or earlier ones.
 	released map[*engine.Migration]bool
+	// lastRelease is Options.Released.
+	lastRelease *engine.Set
 }
 
 func newPlan(set *engine.Set, opts Options) (*plan, error) {
-	p := &plan{set: set, released: map[*engine.Migration]bool{}}
+	p := &plan{set: set, released: map[*engine.Migration]bool{}, lastRelease: opts.Released}
 	if len(opts.CRDs) == 0 {
 		return p, nil
 	}
@@ -71,7 +72,7 @@ func newPlan(set *engine.Set, opts Options) (*plan, error) {
 	var missing []string
 	for _, kind := range set.Kinds() {
 		if c := crd.Find(opts.CRDs, kind.GroupKind); c != nil {
-			if err := p.addKind(kind, crd.Find(opts.OldCRDs, kind.GroupKind), c, opts.Released); err != nil {
+			if err := p.addKind(kind, crd.Find(opts.OldCRDs, kind.GroupKind), c); err != nil {
 				return nil, err
 			}
 		} else if len(set.MovesFrom(kind.GroupKind)) == 0 {
@@ -117,29 +118,14 @@ func (p *plan) schema(kind *engine.Kind, version string) *crd.Schema {
 }
 
 // addKind adds the stages of one kind. old may be nil.
-func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomResourceDefinition, released *engine.Set) error {
+func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomResourceDefinition) error {
 	before := len(p.stages)
 	shipped, err := history.Of(kind, latest)
 	if err != nil {
 		return err
 	}
-	kind, assumed, err := review.ForOldCRD(kind, old, latest, released)
-	if err != nil {
+	if kind, err = p.noteReleased(kind, old, latest); err != nil {
 		return err
-	}
-	if assumed != nil {
-		p.note(Warning, "AssumedReleased", assumed.Position.String(),
-			fmt.Sprintf("the old CRD does not say which Migrations it includes; it has the shape that %q leads to, so that one counts as released and was not tested", assumed.Name),
-			"if it is new, correct its paths")
-	}
-	for _, m := range kind.Migrations[:kind.Included()] {
-		p.released[m] = true
-	}
-	// The old CRD has left the source of these behind.
-	for _, m := range kind.Migrations {
-		if old != nil && !m.Within() && crd.Version(old, m.From) == nil && crd.Version(latest, m.From) == nil && crd.Version(old, kind.Latest()) != nil {
-			p.released[m] = true
-		}
 	}
 	p.checkIncludes(kind, shipped, old, latest)
 	for _, version := range crd.VersionNames(latest) {
@@ -152,7 +138,7 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 			continue
 		}
 		isNewFor := func(m *engine.Migration) bool { return !p.released[m] && (m.From == version || m.To == version) }
-		if released != nil && !slices.ContainsFunc(kind.Migrations, isNewFor) {
+		if p.lastRelease != nil && !slices.ContainsFunc(kind.Migrations, isNewFor) {
 			continue
 		}
 		p.note(Warning, "NoSchema", kind.GroupKind.Kind, fmt.Sprintf("a Migration names version %s, which no given CRD has (the new one has %s)",
@@ -180,7 +166,7 @@ func (p *plan) addWithin(kind, shipped *engine.Kind, version string) {
 	gvk := kind.GroupKind.WithVersion(version)
 	old, latest := p.old.Get(gvk), p.latest.Get(gvk)
 	migrated := slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return m.Within() && m.From == version })
-	if old != nil && (migrated || !reflect.DeepEqual(old.Structural(), latest.Structural())) {
+	if old != nil && (len(kind.Pending(version, version)) > 0 || !reflect.DeepEqual(old.Structural(), latest.Structural())) {
 		p.add(kind, stage{source: old, target: latest})
 	}
 	if !migrated {
@@ -189,7 +175,7 @@ func (p *plan) addWithin(kind, shipped *engine.Kind, version string) {
 	if len(shipped.Pending(version, version)) > 0 {
 		p.add(shipped, stage{source: latest, target: latest, newShape: true, old: old})
 	}
-	if old == nil {
+	if old == nil && p.lastRelease == nil {
 		p.note(Warning, "NoSchema", kind.GroupKind.Kind, fmt.Sprintf("the old shape of %s is unknown, so no old object was generated and no path was checked", version),
 			"give the previous release's CRD with --old-crd")
 	}

@@ -246,7 +246,7 @@ func (t *trial) tryFinalizers(used []map[string]any) {
 			names = append(names, e.Finalizer)
 		}
 	}
-	if len(names) > 0 && len(used) > 0 && !t.served {
+	if len(names) > 0 && len(used) > 0 && !t.served && !t.newShape {
 		obj := runtime.DeepCopyJSON(used[0])
 		obj["metadata"].(map[string]any)["finalizers"] = names
 		t.try(obj, true)
