@@ -32,6 +32,7 @@ It writes nothing. A project with no tag or no Migration yet passes.`,
 			if err != nil {
 				return err
 			}
+			defer collectLessOften()()
 			report, err := whileWorking(cmd.ErrOrStderr(), func() (*project.Report, error) { return workspace.Check(cmd.Context()) })
 			if err != nil {
 				return err

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -80,6 +82,7 @@ enum value of one schema needs a place in the other.`,
 			if opts.Against, err = against.webhook(); err != nil {
 				return err
 			}
+			defer collectLessOften()()
 			report, err := whileWorking(cmd.ErrOrStderr(), func() (*verify.Report, error) { return verify.Run(cmd.Context(), set, opts) })
 			if errors.Is(err, context.Canceled) {
 				return failed(errors.New("interrupted"))
@@ -132,4 +135,13 @@ func addBreakingChanges(report *verify.Report, set *engine.Set, opts verify.Opti
 		}
 	}
 	return nil
+}
+
+// collectLessOften trades memory for time while objects are generated, each of which is soon garbage. It returns how to end that.
+func collectLessOften() (end func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(300)
+	return func() { debug.SetGCPercent(before) }
 }

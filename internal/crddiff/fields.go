@@ -109,12 +109,12 @@ func (f field) compare() bool {
 	if f.values(); len(f.changes) > first && f.allowsEveryOldValue() {
 		f.markHarmless(first, "every value of the old enum meets that")
 	}
-	if f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered() {
+	if len(f.changes) > first && (f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered()) {
 		f.changes = f.changes[:first]
 	}
 	first = len(f.changes)
 	f.rules()
-	if f.hasCode && f.touches(isCode) {
+	if len(f.changes) > first && f.hasCode && f.touches(isCode) {
 		f.changes = f.changes[:first]
 	}
 	f.defaults()

@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
@@ -35,8 +36,10 @@ func (t *trial) checkRoundTrip(v *verdict, input []byte) {
 		return
 	}
 	original := admit.Read(t.source, parse(input))
+	undefaulted := sync.OnceValue(func() *jsontree.Node { return t.roundTripWithoutDefaults(input) })
+	comesFromDefault := func(added jsontree.Change) bool { return undefaulted() != nil && undefaulted().Find(added.Path) == nil }
 	for _, change := range jsontree.Diff(original, admit.Read(t.source, back)) {
-		if !t.isGivenUp(change) && (change.Old != nil || !t.comesFromDefault(change, input)) {
+		if !t.isGivenUp(change) && (change.Old != nil || !comesFromDefault(change)) {
 			v.faults = append(v.faults, t.roundTripFault(change))
 		}
 	}
@@ -48,7 +51,7 @@ func (t *trial) checkRoundTrip(v *verdict, input []byte) {
 		dropStash(bare)
 		for _, change := range jsontree.Diff(original, admit.Read(t.source, bare)) {
 			// That a move drops an empty parent says nothing about its inverse.
-			if !t.isGivenUp(change) && (admit.HasData(change.Old) || admit.HasData(change.New) && !t.comesFromDefault(change, input)) {
+			if !t.isGivenUp(change) && (admit.HasData(change.Old) || admit.HasData(change.New) && !comesFromDefault(change)) {
 				v.stashOnly = append(v.stashOnly, t.source.General(change.Path))
 			}
 		}
@@ -94,16 +97,19 @@ func (t *trial) isGivenUp(change jsontree.Change) bool {
 	return false
 }
 
-// comesFromDefault reports whether a round trip adds a value only because the target has a default for it.
-func (t *trial) comesFromDefault(added jsontree.Change, input []byte) bool {
+// roundTripWithoutDefaults returns what would come back if the target had no defaults, or nil if that fails.
+func (t *trial) roundTripWithoutDefaults(input []byte) *jsontree.Node {
 	there, err := t.serve(input, t.target)
 	if err != nil {
-		return false
+		return nil
 	}
 	pruned := there.Map()
 	t.target.Prune(pruned)
 	back, err := t.serve(toTree(pruned).Bytes(), t.source)
-	return err == nil && back.Find(added.Path) == nil
+	if err != nil {
+		return nil
+	}
+	return back
 }
 
 func dropStash(object *jsontree.Node) {
