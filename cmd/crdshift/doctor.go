@@ -68,7 +68,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
 			return err
 		}
 	}
-	if o.Coming, err = f.reader.load(o.ComingPaths, contracted); err != nil {
+	if o.Coming, err = f.reader.load(o.ComingPaths, withoutXRDs); err != nil {
 		return err
 	}
 	config, err := f.cluster.config()

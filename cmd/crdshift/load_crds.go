@@ -121,6 +121,11 @@ func contracted(docs []input.Document) (crdList, error) {
 	return crds, err
 }
 
+// withoutXRDs is contracted for CRDs that are compared with installed ones, to which Crossplane has added fields.
+func withoutXRDs(docs []input.Document) (crdList, error) {
+	return contracted(slices.DeleteFunc(docs, crd.IsXRD))
+}
+
 // loadOld returns the chosen CRDs of an earlier release, which need not have them all. It comes before load. With no paths both return nil.
 func (r *crdReader) loadOld(paths []string, decode crdDecoder) (crdList, error) {
 	docs, err := r.documents(paths)

@@ -37,7 +37,7 @@ func TestDiffScaffoldsAMoveThatPassesTheTest(t *testing.T) {
 	t.Chdir("testdata/move")
 	wantSaid(t, crdshift(t, "", "diff", "old-crd.yaml", "crd.yaml"), 1, "breaking  CRDMoved    widgets.example.org", "FieldRemoved  spec.size")
 	scaffold := crdshift(t, "", "diff", "old-crd.yaml", "crd.yaml", "--scaffold")
-	wantSaid(t, scaffold, 0, "toGroup: example.org", "to: spec.replicas", "open decisions: 1;", "spec.size: the move below is a guess")
+	wantSaid(t, scaffold, 0, "toGroup: example.org", "to: spec.replicas", "open decisions: 2;", "is taken for the successor", "spec.size: the move below is a guess")
 	m := writeFiles(t, map[string]string{"m.yaml": todoLine.ReplaceAllString(scaffold.stdout, "")})
 	wantSaid(t, crdshift(t, "", "diff", "old-crd.yaml", "crd.yaml", "-m", m), 0, "0 breaking, 3 handled")
 	wantSaid(t, crdshift(t, "", "test", "-m", m, "--old-crd", "old-crd.yaml", "--crd", "crd.yaml"), 0, "moved to Widget.example.org v1: 300 objects")

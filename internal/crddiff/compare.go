@@ -111,7 +111,7 @@ func (c *comparison) run() error {
 			markUntravelled(changes)
 		}
 		if hops != nil && c.old != nil && p.former == nil && c.isTravelled(p) {
-			c.conversions = append(c.conversions, conversion{c.next.Name, p.from.name, p.to.name, coverage.Of(hops)})
+			c.conversions = append(c.conversions, conversion{c.next.Name, p.from.name, p.to.name, coverage.Of(hops), false})
 		}
 		c.changes, migrations = append(c.changes, changes...), append(migrations, review.MigrationsOf(hops)...)
 	}

@@ -110,6 +110,9 @@ func (d *drafter) isAllowed(c Change) bool {
 }
 
 func (d *drafter) fill() {
+	if d.moves() && d.given == nil {
+		d.add(draft.Ask(objpath.Of("kind"), fmt.Sprintf("%s is taken for the successor of %s, going by their names and fields: confirm that the objects are to move there", d.to.owner.Name, d.from.owner.Name)))
+	}
 	if d.moves() && d.given == nil && d.to.schema.Namespaced() && !d.from.schema.Namespaced() {
 		d.add(draft.Ask(objpath.Of("metadata", "namespace"), "the new kind has namespaces: set one"))
 	}

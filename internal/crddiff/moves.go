@@ -62,7 +62,7 @@ func compareMove(source *definition, old, next []*definition, set *engine.Set, g
 	status, message := Breaking, "%s seems to take its place, and its objects stay behind unless a Migration with toGroup or toKind moves them"
 	if journey != nil {
 		status, message = Handled, "its objects move to %s"
-		conversions = []conversion{{source.Name, p.from.name, p.to.name, coverage.Of(journey.Hops)}}
+		conversions = []conversion{{source.Name, p.from.name, p.to.name, coverage.Of(journey.Hops), true}}
 		changes = p.settled(changes, conversions[0].steps)
 		a.accept(review.MigrationsOf(journey.Hops), changes)
 	}

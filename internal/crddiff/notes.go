@@ -17,6 +17,7 @@ import (
 type conversion struct {
 	crd, from, to string
 	steps         coverage.Steps
+	isMove        bool
 }
 
 // notes are the lists of one section of the upgrade notes.
@@ -137,6 +138,10 @@ func (n *notes) addChange(c Change) {
 	case c.Status == Safe || c.Status == Notice || c.isGoingBack:
 	case c.Code == VersionRemoved || c.Code == VersionUnserved:
 		n.tasks = append(n.tasks, fmt.Sprintf("%s is no longer served. Move your manifests and clients to a version that is.", code(c.From)))
+	case c.Code == CRDMoved && c.Status == Handled:
+		n.moved = append(n.moved, "This kind: "+line+".")
+	case c.Code == CRDRemoved:
+		n.tasks = append(n.tasks, "The release no longer has this CRD. Deleting it deletes all its objects, so do that last.")
 	case c.Code == StorageChanged:
 		n.changed = append(n.changed, fmt.Sprintf("Objects are stored as %s.", code(c.To)))
 	case c.Code == FieldRemoved && isOpen:
@@ -163,7 +168,9 @@ func (r *Report) WriteMarkdown(w io.Writer, title, convert string) {
 			tasks = append(tasks, s.Subject()+": "+task)
 		}
 	}
-	if slices.ContainsFunc(r.conversions, func(c conversion) bool { return c.from != c.to || slices.ContainsFunc(c.steps, engine.Effect.Alters) }) {
+	if slices.ContainsFunc(r.conversions, func(c conversion) bool {
+		return c.isMove || c.from != c.to || slices.ContainsFunc(c.steps, engine.Effect.Alters)
+	}) {
 		tasks = append(tasks, "The upgrade converts the objects in your cluster, and not your manifests. Convert those with "+code(convert)+".")
 	}
 	writeList(w, "## What you have to do", tasks)

@@ -45,7 +45,7 @@ func (r *Report) add(name, result string, findings []finding.Finding) {
 func (w *Workspace) Check(ctx context.Context) (r *Report, err error) {
 	r = &Report{Findings: []finding.Finding{}}
 	if w.release == nil {
-		r.add("release", "none yet: no tag is like "+w.Tags, nil)
+		r.add("release", "none yet: no tag is like "+w.Tags, w.otherTags())
 	} else {
 		r.Since = w.release.Ref
 		r.add("release", fmt.Sprintf("%s, with %s", r.Since, phrase.Count(len(w.released().All()), "Migration")), w.edits())
@@ -75,7 +75,7 @@ func (w *Workspace) checkChanges(r *Report) error {
 	findings := r.Changes.Findings(w.locator.Find)
 	for i, f := range findings {
 		if f.Severity == finding.Error {
-			findings[i].Message += fmt.Sprintf("\nfix: handle it in a Migration, which crdshift generate drafts; or list %s under allow in %s", f.Code, v1alpha1.ProjectFile)
+			findings[i].Message += fmt.Sprintf("\nfix: run crdshift generate, if steps can handle it; else correct the CRD, or list %s under allow in %s", f.Code, v1alpha1.ProjectFile)
 		}
 	}
 	hazards, err := hazard.OfRelease(w.oldCRDs, w.crds, r.Changes.Changes)

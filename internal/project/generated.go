@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/finding"
 	"github.com/crdshift/crdshift/internal/hazard/shell"
 	"github.com/crdshift/crdshift/internal/input"
@@ -87,6 +89,10 @@ func (w *Workspace) generatedFiles(changes *crddiff.Report) (files []generatedFi
 			continue
 		}
 		file := generatedFile{name: shipped.File}
+		if shipped.key == "webhook" && !w.needsWebhook() {
+			files = append(files, file)
+			continue
+		}
 		var err error
 		if file.text, file.notes, err = w.commands.Manifests(append([]string{shipped.key, "--image=" + shipped.Image}, shipped.Flags...)); err != nil {
 			return nil, fmt.Errorf("%s:%d: %s: %w", v1alpha1.ProjectFile, w.lineOf(shipped.key), shipped.key, err)
@@ -102,6 +108,12 @@ func (w *Workspace) generatedFiles(changes *crddiff.Report) (files []generatedFi
 		files = append(files, file)
 	}
 	return files, nil
+}
+
+// needsWebhook reports whether the webhook would have anything to convert yet.
+func (w *Workspace) needsWebhook() bool {
+	takesOldWrites := slices.ContainsFunc(w.Webhook.Flags, func(flag string) bool { return strings.HasPrefix(flag, "--accept-old-writes") })
+	return slices.ContainsFunc(w.migrations.Kinds(), func(kind *engine.Kind) bool { return takesOldWrites || nameForWebhook(kind) != "" })
 }
 
 // UpgradeNotes returns them in Markdown.

@@ -2,6 +2,7 @@ package project
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,3 +92,20 @@ func (r *repository) release(tag string) {
 		r.run(script+" && crdshift generate && crdshift check", 0, "Nothing to do", "PASS: 0 errors, 0 warnings")
 	}
 }
+
+// widgets returns a CRD with a version for each spec's fields, v1 first. The last is stored.
+func widgets(specs ...string) string {
+	text := "# Widgets.\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: widgets.example.com\n" +
+		"spec:\n  group: example.com\n  scope: Namespaced\n  names: {kind: Widget, plural: widgets}\n  versions:\n"
+	for i, fields := range specs {
+		text += fmt.Sprintf("  - name: v%d\n    served: true\n    storage: %t\n    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%s}}}}}\n",
+			i+1, i == len(specs)-1, fields)
+	}
+	return text
+}
+
+const (
+	hostName = "hostName: {type: string}"
+	hostname = "hostname: {type: string}"
+	webhook  = "  conversion:\n    strategy: Webhook\n    webhook:\n      conversionReviewVersions: [v1]\n      clientConfig:\n        service:\n          name: w\n          namespace: op\n          path: /convert\n"
+)

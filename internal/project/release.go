@@ -116,3 +116,16 @@ func (w *Workspace) isLastOfAKind(m *engine.Migration) bool {
 	kind := w.released().Kind(m.GroupKind)
 	return (m.Age() == len(kind.Migrations) || m.Name == kind.LastName()) && crd.Find(w.crds, m.GroupKind) != nil
 }
+
+// otherTags warns where the repository has releases and the pattern matches none, since nothing is compared then.
+func (w *Workspace) otherTags() []finding.Finding {
+	tags, _ := git.Tags("*") // LastRelease has run the same
+	i := slices.IndexFunc(tags, versionInTag.MatchString)
+	if i < 0 {
+		return nil
+	}
+	return []finding.Finding{{
+		Severity: finding.Warning, Code: "OtherTags", File: v1alpha1.ProjectFile, Line: w.lineOf("tags"),
+		Message: fmt.Sprintf("no tag is like %s, though there are tags such as %s\nfix: if those are releases of these CRDs, correct the pattern", w.Tags, tags[i]),
+	}}
+}
