@@ -78,6 +78,8 @@ spec:
   kind: ReplicatedStateMachine
   from: v1alpha1
   to: v1alpha1
+  accept:
+  - {code: UnknownFieldsPruned, path: spec.service, reason: the operator reads only the fields of a ServiceSpec}
   steps:
   - at: spec
     steps:
