@@ -83,12 +83,9 @@ enum value of one schema needs a place in the other.`,
 				return err
 			}
 			defer collectLessOften()()
-			report, err := whileWorking(cmd.ErrOrStderr(), func() (*verify.Report, error) { return verify.Run(cmd.Context(), set, opts) })
+			report, err := whileWorking(cmd.ErrOrStderr(), func() (*verify.Report, error) { return testWithDiff(cmd.Context(), set, opts, allow) })
 			if errors.Is(err, context.Canceled) {
 				return failed(errors.New("interrupted"))
-			}
-			if err == nil {
-				err = addBreakingChanges(report, set, opts, allow)
 			}
 			if err != nil {
 				return err
@@ -114,14 +111,19 @@ enum value of one schema needs a place in the other.`,
 	return cmd
 }
 
-// addBreakingChanges fails a kind's Migrations on the changes of fields that diff fails them on. Generated objects can miss one, such as a new rule.
-func addBreakingChanges(report *verify.Report, set *engine.Set, opts verify.Options, allow []string) error {
+// testWithDiff also fails a kind's Migrations on each change of a field that diff calls breaking. Generated objects can miss one, such as a new rule.
+func testWithDiff(ctx context.Context, set *engine.Set, opts verify.Options, allow []string) (*verify.Report, error) {
 	if len(opts.OldCRDs) == 0 {
-		return nil
+		return verify.Run(ctx, set, opts)
 	}
 	changes, err := crddiff.Compare(opts.OldCRDs, opts.CRDs, crddiff.Options{Migrations: set, Released: opts.Released, Allow: allow})
 	if err != nil {
-		return err
+		return nil, err
+	}
+	opts.Accepted = changes.Accepted
+	report, err := verify.Run(ctx, set, opts)
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range opts.CRDs {
 		kind := set.Kind(crd.GroupKind(c))
@@ -134,7 +136,7 @@ func addBreakingChanges(report *verify.Report, set *engine.Set, opts verify.Opti
 			}
 		}
 	}
-	return nil
+	return report, nil
 }
 
 // collectLessOften trades memory for time while objects are generated, each of which is soon garbage. It returns how to end that.

@@ -38,6 +38,12 @@ func TestDiffAndTestGiveOneVerdict(t *testing.T) {
 	wantSaid(t, diff("--allow=BoundTightened"), 0)
 	wantSaid(t, test("--allow=BoundTightened"), 0)
 
+	// An accept that only diff needs is not unused.
+	diff, test = inRelease(t, oneVersion("a: {type: string}\no: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {p: {type: string}}}"),
+		oneVersion("o: {type: object, properties: {p: {type: string}}}"), withinV1("- remove: spec.a\naccept: [{code: UnknownFieldsPruned, reason: r}]"))
+	wantSaid(t, diff(), 0, "1 allowed")
+	wantSaid(t, test(), 0, "0 errors, 0 warnings")
+
 	// The way back has no place for the new field.
 	diff, test = inRelease(t, twoVersions("Widget", "", ""), twoVersions("Widget", "", "b: {type: string}"), toV2With("Widget", "steps: []"))
 	wantSaid(t, diff("--allow=NoWebhook"), 1, "v2 to v1", "FieldRemoved  spec.b")

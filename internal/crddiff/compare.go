@@ -68,7 +68,7 @@ func Compare(old, next []*definition, options Options) (*Report, error) {
 		}
 	}
 	report := newReport(changes)
-	report.Warnings, report.conversions = accepted.warnings(), conversions
+	report.Warnings, report.conversions, report.Accepted = accepted.warnings(), conversions, accepted.ledger
 	return report, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	kubeversion "k8s.io/apimachinery/pkg/version"
 
 	"github.com/crdshift/crdshift/internal/phrase"
+	"github.com/crdshift/crdshift/internal/review"
 )
 
 // Report is the result of Compare.
@@ -25,6 +26,8 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 
 	conversions []conversion
+	// Accepted holds the entries of accept that a change has needed.
+	Accepted review.Ledger `json:"-"`
 }
 
 func newReport(changes []Change) *Report {

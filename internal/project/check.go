@@ -88,7 +88,7 @@ func (w *Workspace) checkMigrations(ctx context.Context, r *Report) error {
 		r.add("test", "not run: there is no Migration", nil)
 		return nil
 	}
-	options := verify.Options{CRDs: w.crds, Released: w.released(), GoldenDir: w.Golden}
+	options := verify.Options{CRDs: w.crds, Released: w.released(), GoldenDir: w.Golden, Accepted: r.Changes.Accepted}
 	if w.release != nil {
 		options.OldCRDs = w.oldCRDs
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -33,6 +34,8 @@ type Options struct {
 	OldCRDs []*apiextensionsv1.CustomResourceDefinition
 	// Released are the previous release's own Migrations, or nil if those are not known.
 	Released *engine.Set
+	// Accepted holds the entries of accept that diff has needed, and that therefore count as used. It may be nil.
+	Accepted review.Ledger
 	// GoldenDir holds golden files, at any depth. It may be empty.
 	GoldenDir string
 	// Update writes the golden files that differ or are missing.
@@ -99,6 +102,7 @@ func Run(ctx context.Context, set *engine.Set, opts Options) (*Report, error) {
 		return nil, err
 	}
 	generated := newUsage()
+	maps.Copy(generated.ledger, opts.Accepted)
 	for _, t := range trials {
 		generated.include(t.usage)
 		report.Conversions = append(report.Conversions, t.tally)
