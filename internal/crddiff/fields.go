@@ -106,13 +106,15 @@ func (f field) compare() bool {
 		return typeName(f.next) == "any" && len(f.next.Properties) > 0 || f.touches(moves)
 	}
 	first := len(f.changes)
-	f.values()
-	if f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered() {
+	if f.values(); len(f.changes) > first && f.allowsEveryOldValue() {
+		f.markHarmless(first, "every value of the old enum meets that")
+	}
+	if len(f.changes) > first && (f.fate.Computed || f.steps.Guards(f.path) || f.isFiltered()) {
 		f.changes = f.changes[:first]
 	}
 	first = len(f.changes)
 	f.rules()
-	if f.hasCode && f.touches(isCode) {
+	if len(f.changes) > first && f.hasCode && f.touches(isCode) {
 		f.changes = f.changes[:first]
 	}
 	f.defaults()

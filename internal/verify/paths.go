@@ -28,10 +28,10 @@ func (p *plan) unknownPaths() []Finding {
 			}
 		}
 	}
-	historic := p.historicSteps()
+	historic, released := p.historicSteps(), p.releasedSteps()
 	var findings []Finding
 	for _, m := range unknown {
-		if known[site{m.Position, m.Written}] {
+		if known[site{m.Position, m.Written}] || released[m.Position] {
 			continue
 		}
 		f := Finding{
@@ -46,8 +46,20 @@ func (p *plan) unknownPaths() []Finding {
 	return findings
 }
 
+// releasedSteps returns those that can no longer be corrected. A block that a new Migration uses too is not among them.
+func (p *plan) releasedSteps() map[engine.Position]bool {
+	released, isNew := map[engine.Position]bool{}, map[engine.Position]bool{}
+	for _, m := range p.set.All() {
+		for _, e := range m.AllEffects() {
+			isNew[e.Position] = isNew[e.Position] || !p.released[m]
+			released[e.Position] = !isNew[e.Position]
+		}
+	}
+	return released
+}
+
 // historicSteps returns the steps that may be about a schema that was not given:
-// those of a Migration within a version that a later one follows, and those that
+// those of a released Migration, those of one within a version that a later one follows, and those that
 // lead to or from a version with no schema.
 func (p *plan) historicSteps() map[engine.Position]bool {
 	historic := map[engine.Position]bool{}
@@ -63,7 +75,7 @@ func (p *plan) historicSteps() map[engine.Position]bool {
 			if m.Within() {
 				unseen = last[m.From] != m || p.old.Get(kind.GroupKind.WithVersion(m.From)) == nil
 			}
-			if !unseen {
+			if !unseen && !p.released[m] {
 				continue
 			}
 			for _, e := range coverage.Of([]engine.Hop{{Migration: m}, {Migration: m, Backward: true}}) {

@@ -51,10 +51,14 @@ type plan struct {
 	old, latest *crd.Schemas
 	stages      []*stage
 	findings    []Finding
+	// released holds the Migrations that the previous release has shipped. They are about its schemas, or earlier ones.
+	released map[*engine.Migration]bool
+	// lastRelease is Options.Released.
+	lastRelease *engine.Set
 }
 
 func newPlan(set *engine.Set, opts Options) (*plan, error) {
-	p := &plan{set: set}
+	p := &plan{set: set, released: map[*engine.Migration]bool{}, lastRelease: opts.Released}
 	if len(opts.CRDs) == 0 {
 		return p, nil
 	}
@@ -120,7 +124,7 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 	if err != nil {
 		return err
 	}
-	if kind, err = history.Of(kind, old); err != nil {
+	if kind, err = p.noteReleased(kind, old, latest); err != nil {
 		return err
 	}
 	p.checkIncludes(kind, shipped, old, latest)
@@ -131,6 +135,10 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 	for _, version := range kind.Versions() {
 		if p.schema(kind, version) != nil {
 			known = append(known, version)
+			continue
+		}
+		isNewFor := func(m *engine.Migration) bool { return !p.released[m] && (m.From == version || m.To == version) }
+		if p.lastRelease != nil && !slices.ContainsFunc(kind.Migrations, isNewFor) {
 			continue
 		}
 		p.note(Warning, "NoSchema", kind.GroupKind.Kind, fmt.Sprintf("a Migration names version %s, which no given CRD has (the new one has %s)",
@@ -147,7 +155,7 @@ func (p *plan) addKind(kind *engine.Kind, old, latest *apiextensionsv1.CustomRes
 		}
 	}
 	p.checkReach(kind, old, latest)
-	if len(p.stages) == before {
+	if len(p.stages) == before && slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return !p.released[m] }) {
 		p.note(Error, "NothingTested", kind.GroupKind.Kind, "without the schemas at both ends of a Migration, no object could be generated", "give the previous release's CRD with --old-crd")
 	}
 	return nil
@@ -158,7 +166,7 @@ func (p *plan) addWithin(kind, shipped *engine.Kind, version string) {
 	gvk := kind.GroupKind.WithVersion(version)
 	old, latest := p.old.Get(gvk), p.latest.Get(gvk)
 	migrated := slices.ContainsFunc(kind.Migrations, func(m *engine.Migration) bool { return m.Within() && m.From == version })
-	if old != nil && (migrated || !reflect.DeepEqual(old.Structural(), latest.Structural())) {
+	if old != nil && (len(kind.Pending(version, version)) > 0 || !reflect.DeepEqual(old.Structural(), latest.Structural())) {
 		p.add(kind, stage{source: old, target: latest})
 	}
 	if !migrated {
@@ -167,7 +175,7 @@ func (p *plan) addWithin(kind, shipped *engine.Kind, version string) {
 	if len(shipped.Pending(version, version)) > 0 {
 		p.add(shipped, stage{source: latest, target: latest, newShape: true, old: old})
 	}
-	if old == nil {
+	if old == nil && p.lastRelease == nil {
 		p.note(Warning, "NoSchema", kind.GroupKind.Kind, fmt.Sprintf("the old shape of %s is unknown, so no old object was generated and no path was checked", version),
 			"give the previous release's CRD with --old-crd")
 	}
