@@ -130,7 +130,7 @@ func TestAnAdmissionWebhookDeniesOneObject(t *testing.T) {
 
 func TestAnAdmissionWebhookStripsANewField(t *testing.T) {
 	t.Parallel()
-	for _, method := range []string{"inPlace", "privateVersion"} {
+	for _, method := range []string{"inPlace", "acrossInPlace"} {
 		for _, killed := range []bool{false, true} {
 			t.Run(fmt.Sprint(method, " killed ", killed), func(t *testing.T) {
 				w := newWorld(t)
@@ -176,7 +176,7 @@ func TestADeadAdmissionWebhookIsBypassedForTheMigratorAlone(t *testing.T) {
 
 // A write can land seconds after its version has stopped being served.
 func TestAWriteHeldInAdmissionIsWaitedFor(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	scenarios["acrossInPlace"](w)
 	held, landed := make(chan struct{}), make(chan error, 1)
 	var once sync.Once
@@ -215,7 +215,7 @@ func TestARunRetreatsIfAdmissionIsAgainstTheNewShape(t *testing.T) {
 		decide       func(name, object string) string
 	}{
 		{"inPlace", migrations.CodeWriteAltered, stripReplicas},
-		{"privateVersion", migrations.CodeWriteFailed, denyReplicas},
+		{"acrossInPlace", migrations.CodeWriteFailed, denyReplicas},
 		{"hostedWebhook", migrations.CodeWriteAltered, stripReplicas},
 	} {
 		t.Run(c.method, func(t *testing.T) {

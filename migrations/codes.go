@@ -26,7 +26,7 @@ const (
 	CodeBackupFailed = problem.BackupFailed
 	// CodeStopRefused says that an operator cannot be stopped.
 	CodeStopRefused = problem.StopRefused
-	// CodeOwnersUnchecked says that owner references cannot be looked for. Before an outage it is a warning.
+	// CodeOwnersUnchecked says that owner references cannot be looked for.
 	CodeOwnersUnchecked = problem.OwnersUnchecked
 	// CodeConversionFailing says that the conversion webhook does not answer. After the finish it is a warning.
 	CodeConversionFailing = problem.ConversionFailing
@@ -50,7 +50,7 @@ const (
 	CodeCreatedSince = problem.CreatedSince
 	// CodeRollbackFailed says that Options.RollbackOnFailure has not undone the run.
 	CodeRollbackFailed = problem.RollbackFailed
-	// CodeHasDependents says that an outage would have the garbage collector delete the kind's dependents.
+	// CodeHasDependents is in no report: every version stays served, so the garbage collector finds each owner.
 	CodeHasDependents = problem.HasDependents
 	// CodeNotEstablished says that the API server does not or would not serve a CRD, as when its names clash.
 	CodeNotEstablished = problem.NotEstablished
@@ -128,7 +128,7 @@ const (
 	CodeLockLeft = problem.LockLeft
 	// CodeBackupLeft says that old backups could not be deleted.
 	CodeBackupLeft = problem.BackupLeft
-	// CodeOutage says that clients cannot use the kind while its objects are rewritten.
+	// CodeOutage says that clients may read objects in the wrong shape, or not at all, until the run is finished.
 	CodeOutage = problem.Outage
 	// CodeHeld says that the hold of an unfinished run stays in force.
 	CodeHeld = problem.Held

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 
@@ -66,10 +65,7 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 		},
 		"webhook":       scenarios["webhook"],
 		"hostedWebhook": scenarios["hostedWebhook"],
-		"privateVersion": func(w *world) {
-			scenarios["acrossInPlace"](w)
-			w.operator()
-		},
+		"acrossInPlace": scenarios["acrossInPlace"],
 	}
 	// All kinds are there before the collector's next look, which saves waiting for one each.
 	for method, setUp := range ways {
@@ -84,7 +80,7 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 			cluster.AwaitCollector(t, a.APIVersion, a.Kind)
 
 			w.before(writing("/widgets/b"), func() { w.disturbCollector("during", a, first) })
-			equal(t, "the method", method, w.migrate(migrations.Migrated).CRDs[0].Method)
+			w.migrate(migrations.Migrated)
 			w.before(writing("/widgets/b"), func() { w.disturbCollector("during-rollback", a, second) })
 			w.rollback(migrations.RolledBack)
 			cluster.AwaitCollector(t, a.APIVersion, a.Kind)
@@ -98,15 +94,17 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 		})
 	}
 	// The control: this is the loss that the tests above would show.
-	t.Run("an outage", func(t *testing.T) {
+	t.Run("a version that is not served", func(t *testing.T) {
 		w := newWorldOn(t, cluster)
 		scenarios["acrossInPlace"](w)
 		t.Parallel()
 		a, first := w.referenceTo("v1", "a"), w.addChild("first")
 		w.addChild("shared", a, first)
 		cluster.AwaitCollector(t, a.APIVersion, a.Kind)
-		w.before(writing("/widgets/b"), func() { w.disturbCollector("during", a, first) })
-		w.migrate(migrations.Migrated) // it does not look among ConfigMaps
+		unserved := w.crd("v1", oldSchema)
+		unserved.Spec.Versions[0].Served = false
+		w.replaceCRD("v1", unserved)
+		w.disturbCollector("during", a, first)
 		testcluster.Eventually(t, func() error {
 			if _, lives := w.children()["shared"]; lives {
 				return errors.New("the collector has spared a child whose owner it could not read")
@@ -114,24 +112,6 @@ func TestBesideTheGarbageCollector(t *testing.T) {
 			return nil
 		})
 	})
-}
-
-func TestWithItsOperatorStoppedAKindWithDependentsStaysReadable(t *testing.T) {
-	w := newWorld(t)
-	scenarios["acrossInPlace"](w)
-	w.installParts()
-	w.addPart("p", "v1", "a")
-	w.operator()
-	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "nobody else can write a Widget")
-	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
-	w.get("v1", "a")
-	w.wantError(w.patch("user", "v1", "b", "spec: {size: 9}"), "read-only while crdshift migrates")
-	w.wantError(w.patch("user", "v2", "b", "status: {phase: Down}"), "read-only while crdshift migrates")
-	w.wantOwnersFound("parts")
-	w.migrate(migrations.Migrated)
-	w.wantStored("a", "v2", newContent)
-	w.wantStored("b", "v2", newContent)
-	equal(t, "the reference", map[string]string{"p": "v2"}, w.referencedVersions("parts"))
 }
 
 // runAs has the runs from now on made by a user with these rules, and all rights on CRDs and Widgets.
@@ -168,10 +148,6 @@ func TestPermissionsOnDependents(t *testing.T) {
 
 	w.runAs("")
 	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeStaleVersion, "owner references cannot be looked for in")
-	host := w.options.HostWebhook
-	w.options.HostWebhook = ""
-	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOwnersUnchecked, "can delete one during the outage")
-	w.options.HostWebhook = host
 
 	w.runAs("{apiGroups: [''], resources: [configmaps], verbs: [get, list, patch]}")
 	p := w.plan(migrations.Refused).Problems[0]

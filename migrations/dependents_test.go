@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -86,7 +87,7 @@ func (w *world) wantOwnersFound(plural string) {
 
 func TestOwnerReferencesAreMendedBeforeTheirVersionGoes(t *testing.T) {
 	t.Parallel()
-	for _, method := range []string{"webhook", "hostedWebhook"} {
+	for _, method := range []string{"acrossInPlace", "webhook", "hostedWebhook"} {
 		t.Run(method, func(t *testing.T) {
 			w := newWorld(t)
 			scenarios[method](w)
@@ -127,18 +128,17 @@ func TestAReferenceWrittenAtTheLastMomentIsMendedToo(t *testing.T) {
 	equal(t, "the reference", map[string]string{"late": "v2"}, w.referencedVersions("parts"))
 }
 
-func TestAnOutageIsRefusedForAKindWithDependents(t *testing.T) {
+func TestAfterAKillInPlaceADependentStillFindsItsOwner(t *testing.T) {
 	w := newWorld(t)
 	scenarios["acrossInPlace"](w)
 	w.installParts()
 	w.addPart("p", "v1", "a")
-	unchanged := w.snapshot()
-	for _, run := range []func(migrations.Outcome) *migrations.Report{w.plan, w.migrate} {
-		p := run(migrations.Refused).Problems[0]
-		equal(t, "the problem", []string{migrations.CodeHasDependents, "parts." + w.group + " default/p"}, append([]string{p.Code}, p.Objects...))
-		equal(t, "whether the cure has both ways out", true, strings.Contains(p.Cure, "--host-webhook") && strings.Contains(p.Cure, "--stop"))
-	}
-	unchanged()
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.get("v1", "a")
+	w.wantOwnersFound("parts")
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v2", newContent)
+	equal(t, "the reference", map[string]string{"p": "v2"}, w.referencedVersions("parts"))
 }
 
 func TestReferencesThatWereStaleAlreadyAreMendedOnRequest(t *testing.T) {

@@ -18,7 +18,7 @@ func readText(t *testing.T, path string) string {
 
 func TestEveryCodeIsExportedUnderItsNameAndDocumented(t *testing.T) {
 	exported, manual := readText(t, "codes.go"), readText(t, "../docs/upgrading.md")
-	codes := regexp.MustCompile(`(\w+) += "(\w+)"`).FindAllStringSubmatch(readText(t, "internal/problem/codes.go"), -1)
+	codes := regexp.MustCompile(`(\w+) += "(\w+)"`).FindAllStringSubmatch(readText(t, "../internal/migrate/problem/codes.go"), -1)
 	equal(t, "the number of exported codes", len(codes), strings.Count(exported, " = problem."))
 	for _, code := range codes {
 		name, value := code[1], code[2]

@@ -37,7 +37,7 @@ func TestNoOtherWritersUpdateIsLost(t *testing.T) {
 		{"a new status before the status", "/a/status", "status: {ready: null, connectors: null, available: 7}", strings.Replace(newContent, "available: 2", "available: 7", 1)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			scenarios["inPlace"](w)
 			w.before(writing(c.before), func() { w.check(w.patch("other", "v1", "a", c.patch)) })
 			w.migrate(migrations.Migrated)
@@ -51,7 +51,7 @@ func TestNoOtherWritersUpdateIsLost(t *testing.T) {
 }
 
 func TestAnEditBeforeTheWriteIsWhatRollbackRestores(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	scenarios["inPlace"](w)
 	var edited map[string]any
 	w.before(writing("/widgets/a"), func() {
@@ -102,7 +102,7 @@ func atTarget(w *world) func(call) bool {
 }
 
 func TestAnOldShapedWriteAtTheLastMomentIsSeen(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	scenarios["inPlace"](w)
 	w.before(atTarget(w), func() { w.check(w.patch("late", "v1", "a", "spec: {size: 9, replicas: null}")) })
 	w.migrate(migrations.Migrated)
@@ -110,7 +110,7 @@ func TestAnOldShapedWriteAtTheLastMomentIsSeen(t *testing.T) {
 }
 
 func TestALateWriteThatTheTargetPrunedIsNoSuccess(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	scenarios["inPlace"](w)
 	match := atTarget(w)
 	w.intercept(func(c call) {
@@ -155,7 +155,7 @@ func TestAnOperatorThatWritesMovedFieldsIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, patch := range []string{"status: {ready: 5}", "status: {ready: 5, available: null}"} {
 		t.Run(patch, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			scenarios["inPlace"](w)
 			keepWriting(w, patch)
 			if patch == "status: {ready: 5}" { // a value that conflicts with the moved one
@@ -267,7 +267,7 @@ func TestTheAPIServerRestarts(t *testing.T) {
 }
 
 func TestACRDThatIsReplacedDuringTheRunEndsIt(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	scenarios["inPlace"](w)
 	var lists atomic.Int32
 	w.before(func(c call) bool { return c.isList() && lists.Add(1) == 3 }, func() { // the rewrite's

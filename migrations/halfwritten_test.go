@@ -81,7 +81,7 @@ type crossingWorld struct {
 }
 
 func newCrossingWorld(t *testing.T, c crossing) *crossingWorld {
-	w := &crossingWorld{newWorld(t), c, []string{"untouched", "edited"}}
+	w := &crossingWorld{newWorldWithNoHold(t), c, []string{"untouched", "edited"}}
 	w.install(w.crdFor(c.old))
 	w.to(w.crdFor(c.next))
 	w.namedMigration("size", "v1", "v1", renameSize)

@@ -18,13 +18,16 @@ import (
 
 // Someone else applies the old or the new CRD while a run is unfinished.
 
-// sync puts a CRD's spec in place as a GitOps controller does.
-func (w *world) sync(c *definition) {
+// replaceSpec puts a CRD's spec in place as a GitOps controller does.
+func (w *world) replaceSpec(c *definition) error {
 	patch, err := json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": c.Spec}})
-	w.check(err)
-	_, err = w.crds().Patch(w.Context(), w.name(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "gitops"})
-	w.check(err)
+	if err == nil {
+		_, err = w.crds().Patch(w.Context(), w.name(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: "gitops"})
+	}
+	return err
 }
+
+func (w *world) sync(c *definition) { w.check(w.replaceSpec(c)) }
 
 // syncAndWait takes a CRD of testdata/reshaping, and also waits until writes are pruned by it.
 func (w *world) syncAndWait(c *definition) {
@@ -67,7 +70,7 @@ func TestTheOldCRDAtTheLastMomentIsNoSuccess(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			old, _ := withReshaping(w, "a")
 			var targetIsIn atomic.Bool
 			isTarget := atTarget(w)
@@ -85,7 +88,7 @@ func TestTheOldCRDAtTheLastMomentIsNoSuccess(t *testing.T) {
 }
 
 func TestWhatAnotherCRDHasPrunedIsRestoredOrNamed(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	_, next := withReshaping(w, "a", "edited", "untouched")
 	w.must(w.apply("v1", "pruned", reshapingSpec))
 	w.signalAt(os.Kill, 3, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
@@ -116,7 +119,7 @@ func TestWhatAnotherCRDHasPrunedIsRestoredOrNamed(t *testing.T) {
 }
 
 func TestAnObjectPrunedBeforeItsBackupIsNamed(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	_, next := withReshaping(w, "untouched")
 	w.must(w.apply("v1", "pruned", "{allow: [{ip: A}]}")) // managedFields keeps no trace of this
 	w.signalAt(os.Kill, 1, func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, "migrate")
@@ -127,7 +130,7 @@ func TestAnObjectPrunedBeforeItsBackupIsNamed(t *testing.T) {
 }
 
 func TestARunGoesOnAfterItsCRDWasReplacedWithItsAnnotations(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	old, _ := withReshaping(w, "a", "b")
 	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
 	closed := w.watchUntilClosed("v1")
@@ -142,7 +145,7 @@ func TestARunGoesOnAfterItsCRDWasReplacedWithItsAnnotations(t *testing.T) {
 }
 
 func TestRollbackRestoresWhatTheOldCRDHasPruned(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	old, _ := withReshaping(w, "a")
 	w.migrate(migrations.Migrated)
 	w.syncAndWait(old)
@@ -155,13 +158,13 @@ func TestAResumedRollbackSaysThatStatusesMayHaveBeenReset(t *testing.T) {
 	t.Parallel()
 	const warning = "the rollback before this one"
 	t.Run("rollback", func(t *testing.T) {
-		w := newWorld(t)
+		w := newWorldWithNoHold(t)
 		w.killRollbackAfterAReset()
 		w.wantProblem(w.rollback(migrations.RolledBack).Warnings, migrations.CodeStatusReset, warning)
 		w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
 	})
 	t.Run("a run that finishes it first", func(t *testing.T) {
-		w := newWorld(t)
+		w := newWorldWithNoHold(t)
 		w.killRollbackAfterAReset()
 		w.options.RollbackOnFailure = true
 		w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeStatusReset, warning)
@@ -183,7 +186,7 @@ func (w *world) killRollbackAfterAReset() {
 
 // After the second write, the value that the status took from the spec has no owner but the migrator.
 func TestRollbackTakesNothingForLostThatTheOldCRDOnlyHides(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	old, _ := withReshaping(w, "a")
 	w.signalAt(os.Kill, 3, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
 	w.syncAndWait(old)
@@ -195,7 +198,7 @@ func TestRollbackRestoresWhatTheOldCRDHasPrunedOfAHalfWrittenObject(t *testing.T
 	t.Parallel()
 	for writes := 1; writes <= 3; writes++ {
 		t.Run(fmt.Sprint("after write ", writes), func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			old, _ := withReshaping(w, "a")
 			w.signalAt(os.Kill, writes, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
 			w.syncAndWait(old)
@@ -211,7 +214,7 @@ func TestRollbackRestoresWhatTheOldCRDHasPrunedOfAHalfWrittenObject(t *testing.T
 }
 
 func TestAPrunedStatusIsInDoubtAlsoWhereTheStepsWouldFillIt(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	old, _ := withReshaping(w, "a")
 	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
 	w.must(w.patch("patcher", "v1", "a", "status: {available: 109}"))

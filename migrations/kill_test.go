@@ -58,7 +58,7 @@ func oneObject(setUp func(*world)) func(*world) {
 }
 
 var killScenarios = map[string]func(*world){
-	"inPlace": withEmit, "privateVersion": oneObject(scenarios["acrossInPlace"]), "webhook": oneObject(scenarios["webhook"]),
+	"inPlace": withEmit, "acrossInPlace": oneObject(scenarios["acrossInPlace"]), "webhook": oneObject(scenarios["webhook"]),
 	"hostedWebhook": oneObject(scenarios["hostedWebhook"]),
 }
 

@@ -85,7 +85,7 @@ func TestAReleaseOfManyCRDsResumesAndRollsBack(t *testing.T) {
 	w.migrate(migrations.Migrated)
 	w.wantEverywhere("replicas", objects)
 	if w.cluster.Full {
-		w.wantPartsInFormat2()
+		w.wantPartsToShareASecret()
 	}
 	report, err := migrations.Rollback(t.Context(), w.config, w.options.CRDs[0].Name, w.options)
 	w.judge(migrations.RolledBack, report, err)
@@ -197,8 +197,8 @@ func TestAPhaseEndsOnItsTrueCount(t *testing.T) {
 	equal(t, "the last word on the rewrite", migrations.Progress{Phase: migrations.PhaseRewrite, CRD: w.name(), Done: 1, Total: 1}, told[len(told)-1])
 }
 
-// wantPartsInFormat2 pins how parts share a Secret. Every later release has to read that.
-func (w *world) wantPartsInFormat2() {
+// wantPartsToShareASecret pins how parts share a Secret. Every later release has to read that.
+func (w *world) wantPartsToShareASecret() {
 	secrets, err := kubernetes.NewForConfigOrDie(w.cluster.Config).CoreV1().Secrets(w.options.Namespace).List(w.Context(), metav1.ListOptions{})
 	w.must(err)
 	shared := 0
@@ -213,7 +213,7 @@ func (w *world) wantPartsInFormat2() {
 			w.must(err)
 			var part struct{ Format int }
 			w.must(json.NewDecoder(text).Decode(&part))
-			equal(w, "the format of "+name, 2, part.Format)
+			equal(w, "the format of "+name, 3, part.Format)
 		}
 	}
 	if shared == 0 {
@@ -226,7 +226,7 @@ func TestAnUnusedMigrationIsAWarningOnlyWhereItMayBeMissed(t *testing.T) {
 	w.renamingRelease(2, 1)
 	both, used := w.options.CRDs, w.texts
 	w.migration("v1", "v1", renameSize) // of Widget, which the cluster does not have
-	equal(t, "the warnings", []migrations.Problem{}, w.plan(migrations.Ready).Warnings)
+	equal(t, "the warnings", []migrations.Problem{}, remarks(w.plan(migrations.Ready)))
 
 	w.to(both[0])
 	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeUnusedMigration, "is for Kind01")

@@ -24,8 +24,8 @@ func TestUpgradeAndRollback(t *testing.T) {
 
 			plan := w.plan(migrations.Ready).CRDs[0]
 			equal(t, "the plan's writes", nil, writes())
-			equal(t, "the method", method, plan.Method)
-			equal(t, "an announced outage", method == "privateVersion", strings.Contains(fmt.Sprint(plan.Phases), "OUTAGE"))
+			equal(t, "the method", strings.Replace(method, "acrossInPlace", "inPlace", 1), plan.Method)
+			equal(t, "whether it announces a hold", w.holds(), strings.Contains(fmt.Sprint(plan.Phases), "hold: "))
 			equal(t, "the planned counts", migrations.Counts{Total: 2, Changed: 2}, plan.Objects)
 			equal(t, "the dropped paths", []migrations.PathCount{{Path: "spec.legacy", Objects: 2}, {Path: "status.connectors", Objects: 2}}, plan.Dropped)
 			if !strings.Contains(plan.Sample, "-  size: 3") || !strings.Contains(plan.Sample, "+  replicas: 3") {

@@ -70,7 +70,8 @@ type Options struct {
 	// WebhookCA holds, in PEM, the CAs of such a webhook, unless something injects them.
 	WebhookCA []byte
 	// HostWebhook is a host:port on which the run serves the conversion itself, for the CRDs that
-	// have no webhook at work. It prevents an outage, and is off the CRDs again at the end.
+	// have no webhook at work. Each version then shows its own shape throughout. It is off the CRDs again
+	// at the end. A rollback does not use it.
 	HostWebhook string
 	// WaitForLock waits, for as long as the context lasts, while another run is at work on one
 	// of the CRDs, and then does what is left. It prevents a LockedError in the second replica

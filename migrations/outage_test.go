@@ -50,7 +50,7 @@ func (w *world) wantSpecThroughout(name string, specs map[string]string) (reads 
 	return count.Load
 }
 
-func TestAHostedRunAndItsRollbackFailNoRead(t *testing.T) {
+func TestAHostedRunFailsNoRead(t *testing.T) {
 	w := newWorld(t)
 	scenarios["hostedWebhook"](w)
 	w.installParts()
@@ -64,6 +64,7 @@ func TestAHostedRunAndItsRollbackFailNoRead(t *testing.T) {
 	equal(t, "whether anything was read", true, reads() > 0)
 	equal(t, "the conversion", apiextensionsv1.NoneConverter, w.liveCRD().Spec.Conversion.Strategy)
 	w.wantStored("a", "v2", newContent)
+	w.direct()
 	w.rollback(migrations.RolledBack)
 	unchanged()
 
@@ -97,38 +98,16 @@ func TestStepsThatOnlyAddAndRemoveNeedNoWebhookAndNoOutage(t *testing.T) {
 	unchanged()
 }
 
-func TestAnOutageIsAnnouncedBeforeItBegins(t *testing.T) {
+func TestARunInPlaceServesTheOldVersionAndWarnsOfWhatItShows(t *testing.T) {
 	w := newWorld(t)
 	scenarios["acrossInPlace"](w)
-	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "nobody else can read or write a Widget")
-	announcements := 0
-	w.options.Progress = func(p migrations.Progress) {
-		if p.Phase == migrations.PhaseOutage {
-			announcements++
-			_, err := w.widgets("v1").Get(t.Context(), "a", metav1.GetOptions{})
-			w.check(err)
-		}
-	}
-	w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeOutage, "nobody else can read or write a Widget")
-	equal(t, "the announcements", 1, announcements)
-}
-
-func TestAnOutageDoesNotLastForAnotherKindsRewrite(t *testing.T) {
-	w := newWorld(t)
-	scenarios["acrossInPlace"](w)
-	w.install(w.asKind("Gadget", w.crd("v1", twoFields)))
-	gadget := w.object("v1", "g", "spec: {a: 1}")
-	gadget.SetKind("Gadget")
-	_, err := w.resource("v1", "gadgets").Namespace(namespace).Create(t.Context(), gadget, metav1.CreateOptions{})
-	w.must(err)
-	w.texts[0] += "---\n{apiVersion: crdshift.dev/v1alpha1, kind: Migration, metadata: {name: g}, spec: {group: " + w.group +
-		", kind: Gadget, from: v1, to: v1, steps: [{move: {from: spec.a, to: spec.b}}]}}\n"
-	w.to(w.asKind("Gadget", w.crd("v1", oneField)), w.options.CRDs[0]).loadMigrations()
-	w.before(writing("/gadgets/g"), func() {
-		_, err := w.widgets("v2").Get(t.Context(), "a", metav1.GetOptions{})
-		w.check(err)
+	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "v1")
+	w.options.Concurrency = 1
+	w.before(writing("/widgets/b"), func() {
+		equal[any](t, "the new field at the old version", int64(3), valueAt(w.get("v1", "a").Object, "spec.replicas"))
+		equal[any](t, "the old field of an object that is still to come", int64(3), valueAt(w.get("v1", "b").Object, "spec.size"))
 	})
-	w.migrate(migrations.Migrated)
+	w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeOutage, "v1")
 }
 
 func TestWhatAClientCopiesFromAReadOnlyBridgeDoesNotStopARun(t *testing.T) {

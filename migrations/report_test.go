@@ -37,7 +37,7 @@ func TestAnUnfinishedRunReportsOnlyWhatItHasDone(t *testing.T) {
 }
 
 func TestAFailedAutomaticRollbackIsReported(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	withReshaping(w, "a", "b")
 	w.intercept(func(c call) {
 		if !c.writes("/widgets/b") {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRollbackLeavesAnEditOfAnObjectThatTheRunHadNotWritten(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	withReshaping(w, "a", "b")
 	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
 	w.must(w.patch("user", "v1", "b", "spec: {allow: [{ip: A}]}"))
@@ -32,7 +32,7 @@ func TestRollbackCarriesALaterStatusBack(t *testing.T) {
 			setUp(w)
 			w.migrate(migrations.Migrated)
 			w.must(w.patch("new-operator", w.targetVersion(), "a", "status: {available: 7, phase: Down, hint: i}"))
-			warnings := slices.DeleteFunc(w.rollback(migrations.RolledBack).Warnings, func(p migrations.Problem) bool { return p.Code == migrations.CodeOutage })
+			warnings := slices.DeleteFunc(remarks(w.rollback(migrations.RolledBack)), func(p migrations.Problem) bool { return p.Code == migrations.CodeOutage })
 			equal(t, "the warnings", []migrations.Problem{}, warnings)
 			w.wantStored("a", "v1", strings.NewReplacer("ready: 2", "ready: 7", "Up", "Down", "hint: h", "hint: i").Replace(oldContent))
 			equal(t, "what the later writer owns", "{status:{phase}}", w.owners("a")["new-operator GROUP/v1"])
@@ -47,7 +47,7 @@ func TestWritesDuringARollbackAreCarriedBack(t *testing.T) {
 		"at the last moment": atTarget,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			withReshaping(w, "edited", "old-shaped", "status", "z")
 			w.migrate(migrations.Migrated)
 			w.before(moment(w), func() {

@@ -77,7 +77,7 @@ func TestBothVersionsStayServedAndLossless(t *testing.T) {
 func TestAnInjectedCABundleStays(t *testing.T) {
 	t.Parallel()
 	for _, without := range []bool{false, true} {
-		t.Run(map[bool]string{false: "webhook", true: "privateVersion"}[without], func(t *testing.T) {
+		t.Run(map[bool]string{false: "webhook", true: "inPlace"}[without], func(t *testing.T) {
 			w := newWorld(t)
 			w.migration("v1", "v2", steps)
 			_, withWebhook := w.serve()
@@ -114,7 +114,7 @@ func TestADeadOldWebhookIsTakenOff(t *testing.T) {
 	w.must(w.apply("v2", "new", newSpec))
 	server.Close()
 	objects := w.stored("widgets", "generation")
-	equal(t, "the method", "privateVersion", w.to(w.crd("v2", newSchema)).migrate(migrations.Migrated).CRDs[0].Method)
+	equal(t, "the method", migrations.MethodInPlace, w.to(w.crd("v2", newSchema)).migrate(migrations.Migrated).CRDs[0].Method)
 	w.wantStored("old", "v2", newContent)
 	w.wantStored("new", "v2", "spec: "+newSpec)
 	w.rollback(migrations.RolledBack)
@@ -181,7 +181,7 @@ func TestOwnersAtAVersionThatIsGoneAreRelabelled(t *testing.T) {
 
 func TestAnOwnerAtAVersionThatWasOnlyAnotherNameKeepsItsFields(t *testing.T) {
 	t.Parallel()
-	for _, method := range []string{migrations.MethodPrivateVersion, migrations.MethodHostedWebhook, migrations.MethodWebhook} {
+	for _, method := range []string{migrations.MethodInPlace, migrations.MethodHostedWebhook, migrations.MethodWebhook} {
 		t.Run(method, func(t *testing.T) {
 			w := newWorld(t)
 			w.install(w.crd("v1", oldSchema, "v1beta1", oldSchema))

@@ -153,7 +153,7 @@ func TestAWebhookNamedByURLIsTriedBeforeAnyCRDCallsIt(t *testing.T) {
 	w.wantProblem(w.plan(migrations.Refused).Problems, migrations.CodeConversionFailing, "which the caBundle did not sign")
 
 	w.options.WebhookCA = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	equal(t, "the warnings", []migrations.Problem{}, w.plan(migrations.Ready).Warnings)
+	equal(t, "the warnings", []migrations.Problem{}, remarks(w.plan(migrations.Ready)))
 	w.migrate(migrations.Migrated)
 	w.must(w.patch("user", "v1", "a", "spec: {size: 4}"))
 	w.wantStored("a", "v2", strings.Replace(newContent, "replicas: 3", "replicas: 4", 1))

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
 
@@ -41,7 +42,7 @@ func TestAnEditAfterTheBackupIsNotUndoneFromIt(t *testing.T) {
 	t.Parallel()
 	for _, killed := range []bool{false, true} {
 		t.Run(map[bool]string{false: "in one run", true: "across a kill"}[killed], func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			withReshaping(w, "a", "element", "removed", "reshaped")
 			edit := func() {
 				w.check(w.patch("user", "v1", "element", "spec: {allow: [{ip: A}]}"))
@@ -79,7 +80,7 @@ func TestEditsOfAHalfWrittenObjectWin(t *testing.T) {
 		{"that wipe the mark", "/widgets/a", []string{"metadata: {managedFields: [{}]}"}, reshaped()},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			withReshaping(w, "a")
 			w.signalAt(os.Kill, 1, writing(c.killedAfter), "migrate")
 			for _, patch := range c.patches {
@@ -105,7 +106,7 @@ func TestAnObjectWithNoFieldOwnersIsMarkedToo(t *testing.T) {
 }
 
 func TestAValueThatTheSpecTakesFromTheStatusIsTakenOnce(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	w.install(w.crd("v1", twoFields))
 	w.must(w.apply("v1", "w", "{a: 1}"))
 	w.must(w.patch("operator", "v1", "w", "status: {c: 5}"))
@@ -117,7 +118,7 @@ func TestAValueThatTheSpecTakesFromTheStatusIsTakenOnce(t *testing.T) {
 }
 
 func TestAnOldDefaultSurvivesOthersWrites(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	old, next := w.reshaping("v1")
 	w.install(withoutDefault(old))
 	for _, name := range []string{"a", "edited", "labelled", "set"} {
@@ -142,7 +143,7 @@ func TestAnOldDefaultSurvivesOthersWrites(t *testing.T) {
 }
 
 func TestAnEmittedObjectFollowsAnEditOfItsSource(t *testing.T) {
-	w := newWorld(t)
+	w := newWorldWithNoHold(t)
 	withEmit(w)
 	w.before(writing("/widgets/a"), func() { w.check(w.patch("user", "v1", "a", "spec: {size: 9}")) })
 	equal(t, "the emitted objects", 1, w.migrate(migrations.Migrated).CRDs[0].Objects.Emitted)
@@ -187,5 +188,25 @@ func TestAScalePathThatNoStepChangesIsServedThroughout(t *testing.T) {
 		_, err := w.widgets("v1").Get(t.Context(), "a", metav1.GetOptions{}, "scale")
 		w.check(err)
 	})
-	equal(t, "the warnings", []migrations.Problem{}, w.migrate(migrations.Migrated).Warnings)
+	equal(t, "the warnings", []migrations.Problem{}, remarks(w.migrate(migrations.Migrated)))
+}
+
+// updateWithTypesOf does as a Go controller that adds a label: it sends back only the fields that it knows.
+func (w *world) updateWithTypesOf(c *definition, name string) error {
+	types, err := crd.NewSchema(c, "v1")
+	w.must(err)
+	object := w.get("v1", name)
+	types.Prune(object.Object)
+	object.SetLabels(map[string]string{"typed": "yes"})
+	_, err = w.widgets("v1").Update(w.Context(), object, metav1.UpdateOptions{FieldManager: "operator"})
+	return err
+}
+
+func TestWithNoHoldAnObjectThatTheOldOperatorHasErasedIsNamed(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, _ := withReshaping(w, "a", "b")
+	w.before(writing("/widgets/b"), func() { w.check(w.updateWithTypesOf(old, "a")) })
+	report := w.migrate(migrations.Unfinished)
+	w.wantProblem(report.Problems, migrations.CodeInDoubt, "has changed during the run", "a")
+	w.wantProblem(report.Warnings, migrations.CodeNotHeld, "stop the operator")
 }

@@ -66,7 +66,7 @@ Service of its own, unless given --webhook-service, --webhook-url or --without-w
 	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `NAMESPACE/NAME[:PORT]`")
 	flags.StringVar(&o.WebhookURL, "webhook-url", "", "point the CRDs' conversion at this `URL`")
 	flags.StringVar(&caFile, "webhook-ca", "", "`FILE` of the CAs that the API server is to trust for that Service or URL")
-	flags.BoolVar(&o.WithoutWebhook, "without-webhook", false, "migrate across versions with no webhook, and a short outage")
+	flags.BoolVar(&o.WithoutWebhook, "without-webhook", false, "migrate across versions in place, with no webhook")
 	flags.DurationVar(&o.Timeout, "timeout", 0, "give up and roll back after this long (default: 2m with --hook helm, else never)")
 	flags.DurationVar(&o.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: migrate's)")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "writes in flight (default: migrate's)")

@@ -59,7 +59,7 @@ func (f *migrateFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.options.Stop, "stop", nil, "scale the operator `[NAMESPACE/]deployment/NAME` to zero first; repeatable")
 	flags.BoolVar(&f.options.FixOwnerReferences, "fix-owner-references", false, "mend every owner reference that names an unserved version, and fail where that cannot be looked for")
 	flags.BoolVar(&f.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if it does not finish")
-	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions here, with a short outage of the kind, although there is a webhook")
+	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions in place, although there is a webhook")
 	flags.BoolVar(&f.options.Guard, "guard", false, "leave an admission policy that refuses a CRD which would prune the migrated fields (Kubernetes 1.30)")
 	flags.BoolVar(&f.options.AllowRollback, "allow-rollback", false, "if the CRDs are those from before a run, roll back to there")
 	flags.BoolVar(&f.options.AcceptOldWrites, "accept-old-writes", false, "go on taking the old shape, and have --webhook-service or --webhook-url convert it; a run without this contracts")

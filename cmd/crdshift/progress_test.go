@@ -49,9 +49,6 @@ func TestProgress(t *testing.T) {
 		"CRDs are added up":              {0, 2, updates{1: rewrite("a", 2, 2), 2: rewrite("b", 3, 3)}, "rewrite  5/5 in 2 CRDs\n"},
 		"a wait is not silent":           {0, 19, updates{9: {Phase: migrations.PhaseFinish, CRD: "a"}}, "working (8s)\nfinish   a\nfinish   a (18s)\n"},
 		"a terminal gets a bar":          {45, 2, updates{2: rewrite("widgets", 1, 4)}, "\r\x1b[Krewrite  [######------------------] 1/4 widg\r\x1b[K"},
-		"an outage gets a line of its own": {
-			80, 1, updates{1: {Phase: migrations.PhaseOutage, CRD: "widgets"}}, "OUTAGE: clients cannot use widgets from now until its finish\n",
-		},
 	} {
 		if diff := cmp.Diff(c.want, progressOver(c.width, c.seconds, c.updates)); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)

@@ -31,8 +31,7 @@ the path, and changes nothing.
 The backup holds the Migrations. -m is for one of the first release, which does not.`,
 		Example: `  crdshift rollback widgets.example.com --dry-run
   crdshift rollback widgets.example.com --backup-dir ./backups
-  crdshift rollback widgets.example.com --run 20260301-101500123-k3xq   # from crdshift history
-  crdshift rollback widgets.example.com --host-webhook :9443 --webhook-service shop/migrate`,
+  crdshift rollback widgets.example.com --run 20260301-101500123-k3xq   # from crdshift history`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.logFailure(f.rollBack(cmd, args[0])) },
 	}

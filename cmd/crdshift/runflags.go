@@ -46,7 +46,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	flags.DurationVar(&f.options.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: 2s, where there may be any)")
 	flags.BoolVar(&f.options.BypassWebhooks, "bypass-webhooks", false, "exempt this user from the kinds' admission webhooks and policies while the run lasts")
 	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for dependents only in `RESOURCE.GROUP`; repeatable")
-	flags.StringVar(&f.options.HostWebhook, "host-webhook", "", "serve the conversion from this process, on `ADDRESS`, where a kind would else have an outage")
+	flags.StringVar(&f.options.HostWebhook, "host-webhook", "", "serve the conversion from this process, on `ADDRESS`, so that each version shows its own shape during an upgrade")
 	flags.StringVar(&f.service, "webhook-service", "", "the Service `NAMESPACE/NAME[:PORT]` that leads to --host-webhook, or else is to be the conversion webhook")
 	flags.StringVar(&f.options.WebhookURL, "webhook-url", "", "the same, as a `URL`")
 	flags.StringVar(&f.terminationLog, "termination-log", "", "write the cause of a failure to `FILE` as well")

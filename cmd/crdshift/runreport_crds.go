@@ -22,10 +22,13 @@ func printTable(w io.Writer, crds []migrations.CRDReport, words wording) {
 	headings := slices.Concat([]string{"objects"}, words.counts[:], []string{words.deleted})
 	totals, names := make([]int, len(headings)), map[string]bool{}
 	for _, c := range crds {
-		names[c.Name] = true
 		for i, n := range columnsOf(c.Objects) {
-			totals[i] += n
+			// A rollback of several runs has a row for each, about the same objects.
+			if !names[c.Name] || totals[i] == 0 {
+				totals[i] += n
+			}
 		}
+		names[c.Name] = true
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(name, work string, cell func(column int) string) {

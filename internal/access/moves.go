@@ -48,12 +48,14 @@ func moveRules(n Needs) (rules []Rule) {
 		}
 		if n.Rollback {
 			originals, copies = append(originals, "create"), append(copies, "delete")
-			rules = append(rules, rule("", source.Group, source.Resource+"/status", nil, "update"))
+			rules = append(rules, rule("", source.Group, source.Resource+"/status", nil, "update"), rule("", source.Group, source.Resource+"/finalizers", nil, "update"))
 		}
 		rules = append(rules,
 			rule("", apiextensionsv1.GroupName, "customresourcedefinitions", []string{name}, "get", "patch"),
 			rule("", source.Group, source.Resource, nil, originals...),
 			rule("", m.Destination.Group, m.Destination.Resource, nil, copies...),
+			// Where the cluster enforces permissions on owner references, one with blockOwnerDeletion needs this.
+			rule("", m.Destination.Group, m.Destination.Resource+"/finalizers", nil, "update"),
 			rule(n.Namespace, "coordination.k8s.io", "leases", []string{marks.LeaseName(name)}, "get", "update", "delete"))
 	}
 	if len(n.Moves) > 0 && slices.ContainsFunc(n.Migrations.Moves(), setsNamespace) {

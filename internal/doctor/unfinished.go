@@ -43,6 +43,10 @@ func (e *exam) checkRun(ctx context.Context, k *kind, live *apiextensionsv1.Cust
 	if _, locked := live.Annotations[marks.LockAnnotation]; locked {
 		f.Evidence = append(f.Evidence, "it holds the lock, so it was killed or is still at work")
 	}
+	if _, err := e.kube.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(ctx, marks.HoldName(k.name), metav1.GetOptions{}); err == nil {
+		f.Evidence = append(f.Evidence, marks.HoldEffect(k.name))
+		f.Advice = strings.TrimSpace(f.Advice + " If the backup is gone, lift the hold: " + marks.LiftCommand(k.name))
+	}
 	if slices.Contains(k.served, marks.PrivateVersion) {
 		f.Evidence = append(f.Evidence, privateVersionEffect(k.served))
 	}

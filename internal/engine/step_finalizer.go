@@ -67,7 +67,9 @@ func (e Effect) checkFinalizer(m *Migration) error {
 	switch {
 	case len(e.At) > 0:
 		return e.Position.errorf("finalizer works on the whole object, so neither it nor a block around it can have an at")
-	case !m.Within() && !m.IsMove():
+	case m.IsMove():
+		return e.Position.errorf("a move leaves finalizers with the originals, and the new operator adds its own: leave this step out")
+	case !m.Within():
 		return e.Position.errorf("the API server lets no conversion change a finalizer: put this step in a Migration within %s", m.To)
 	}
 	return nil

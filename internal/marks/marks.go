@@ -155,6 +155,11 @@ func LiftCommand(crd string) string {
 	return "kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy " + HoldName(crd)
 }
 
+// HoldEffect tells a person what a CRD's hold does.
+func HoldEffect(crd string) string {
+	return "the ValidatingAdmissionPolicy " + HoldName(crd) + " refuses changes to the CRD's versions, and to the fields that the run is moving"
+}
+
 // ConfigurationName is the name of the MutatingWebhookConfiguration that goes with an expanded CRD.
 func ConfigurationName(crd string) string { return LeaseName(crd) }
 

@@ -61,7 +61,7 @@ func (b *backward) decide(seen method.Observations) (method.Strategy, error) {
 }
 
 func (b *backward) planner(s method.Strategy, run plan.Run) plan.Planner {
-	return plan.Backward{Strategy: s, Facts: b.facts, Run: run, Emitted: b.emitted, Inverse: b.inverse, Force: b.force, Since: b.since}
+	return plan.Backward{Strategy: s, Facts: b.facts, Run: run, Emitted: b.emitted, Inverse: b.inverse, Force: b.force, Finished: b.finished, Since: b.since}
 }
 
 // prepare compiles what it takes to go back from a CRD that stands. given may be nil.

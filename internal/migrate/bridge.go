@@ -31,7 +31,7 @@ func (p *pipeline) bridge(ctx context.Context) error {
 
 func (p *pipeline) canRetreat() bool {
 	return !slices.ContainsFunc(p.active(), func(u *crdUpgrade) bool {
-		return u.crd.AcceptsBothShapes() && !u.strategy.CanRetreat(u.crd.Found())
+		return u.crd.AcceptsBothShapes() && u.strategy.WritesBarRetreat() && !u.hold.inForce
 	})
 }
 

@@ -86,7 +86,7 @@ func (u *crdUpgrade) installHold(ctx context.Context) error {
 
 // holdCreates refuses them for the last pass.
 func (u *crdUpgrade) holdCreates(ctx context.Context) error {
-	if !u.hold.inForce || len(u.hold.terms.Fields) == 0 || !u.hold.terms.Creates {
+	if !u.hold.inForce || !u.hold.terms.HoldsObjects() || !u.hold.terms.Creates {
 		return nil
 	}
 	if err := u.hold.Except(ctx, hold.Exceptions{}); err != nil {
@@ -98,7 +98,7 @@ func (u *crdUpgrade) holdCreates(ctx context.Context) error {
 
 // letCreatesIn is for a target that is in force: it gives a new object the new shape.
 func (u *crdUpgrade) letCreatesIn(ctx context.Context) error {
-	if !u.hold.inForce || len(u.hold.terms.Fields) == 0 {
+	if !u.hold.inForce || !u.hold.terms.HoldsObjects() {
 		return nil
 	}
 	u.hold.terms.Creates = true

@@ -51,5 +51,6 @@ func (m *upgrade) canDoWithout(p access.Permission) bool {
 		strings.HasPrefix(p.Name, marks.HoldName(""))
 	// The dry run of a webhook configuration shows whether there is one to delete.
 	mayBeNeedless := p.Resource == "mutatingwebhookconfigurations" && p.Name != "" && !m.request.AcceptOldWrites
-	return isOptional || onlyForNewCRDs || mayBeNeedless
+	onlyWhereEnforced := p.Subresource == "finalizers"
+	return isOptional || onlyWhereEnforced || onlyForNewCRDs || mayBeNeedless
 }

@@ -136,3 +136,12 @@ func (entries Entries) LastWriter() (manager string) {
 	}
 	return manager
 }
+
+// find returns the value that a path of managedFields leads to, or nil.
+func find(n *jsontree.Node, field fieldpath.Path) *jsontree.Node {
+	for _, element := range field {
+		f := finder{parent: n, fields: n.Lookup()}
+		_, n = f.find(element)
+	}
+	return n
+}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
 const (
@@ -43,6 +44,7 @@ type Cluster struct {
 
 	dir      string
 	etcdURL  string
+	server   *envtest.APIServer // nil for the embedded server
 	restart  func() error
 	cleanups []func()
 }

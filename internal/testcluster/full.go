@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -39,13 +40,7 @@ func StartFull(flags ...string) (*Cluster, error) {
 		if err := os.Mkdir(server.CertDir, 0o700); err != nil {
 			return err
 		}
-		server.Configure().
-			Set("advertise-address", "127.0.0.1").
-			Set("endpoint-reconciler-type", "none"). // the others refuse a loopback address
-			Set("service-cluster-ip-range", serviceRange).
-			Set("etcd-prefix", etcdPrefix).
-			Set("shutdown-watch-termination-grace-period", "200ms").
-			Set("shutdown-send-retry-after", "true") // or idle connections hold up the exit
+		configure(server)
 		for _, flag := range flags {
 			name, value, ok := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
 			if !ok {
@@ -58,7 +53,7 @@ func StartFull(flags ...string) (*Cluster, error) {
 		if err != nil {
 			return fmt.Errorf("starting kube-apiserver from %s: %w", binDir, err)
 		}
-		c.etcdURL = env.ControlPlane.Etcd.URL.String()
+		c.server, c.etcdURL = server, env.ControlPlane.Etcd.URL.String()
 		c.restart = func() error {
 			if err := server.Stop(); err != nil {
 				return err
@@ -66,14 +61,24 @@ func StartFull(flags ...string) (*Cluster, error) {
 			if err := server.Start(); err != nil {
 				return err
 			}
-			return c.waitReady()
+			return waitReady(c.Config)
 		}
-		return c.waitReady()
+		return waitReady(c.Config)
 	})
 }
 
-func (c *Cluster) waitReady() error {
-	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+func configure(server *envtest.APIServer) {
+	server.Configure().
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none"). // the others refuse a loopback address
+		Set("service-cluster-ip-range", serviceRange).
+		Set("etcd-prefix", etcdPrefix).
+		Set("shutdown-watch-termination-grace-period", "200ms").
+		Set("shutdown-send-retry-after", "true") // or idle connections hold up the exit
+}
+
+func waitReady(config *rest.Config) error {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return err
 	}

@@ -20,12 +20,15 @@ func Spec(object *jsontree.Node) *jsontree.Node {
 	return Without(object, "apiVersion", "kind", "metadata", "status")
 }
 
-// Main returns what a write to the object itself can change: Spec, labels and annotations.
+// Main returns what a write to the object itself can change: Spec, labels, annotations and finalizers.
 func Main(object *jsontree.Node) *jsontree.Node {
 	main, metadata := Spec(object), jsontree.NewObject()
 	for _, key := range []string{"labels", "annotations"} {
 		// Absent and empty are the same to the API server.
 		metadata.Set(key, jsontree.NewObject(object.Get("metadata", key).Members()...))
+	}
+	if finalizers := object.Get("metadata", "finalizers"); finalizers.Len() > 0 {
+		metadata.Set("finalizers", finalizers)
 	}
 	main.Set("metadata", metadata)
 	return main
@@ -56,7 +59,7 @@ func Assemble(current, main, status *jsontree.Node) *jsontree.Node {
 	object := Without(main, "status")
 	object.Set("status", status.Get("status"))
 	object.Set("metadata", Without(current.Get("metadata")))
-	for _, key := range []string{"labels", "annotations"} {
+	for _, key := range []string{"labels", "annotations", "finalizers"} {
 		object.Get("metadata").Set(key, main.Get("metadata", key))
 	}
 	return object

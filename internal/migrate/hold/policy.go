@@ -28,8 +28,13 @@ type Terms struct {
 	Scale bool
 	// Kept is a top-level field that may be added, and not changed or removed. It may be "".
 	Kept string
+	// Frozen is true if no update may pass, whichever field it changes.
+	Frozen bool
 	Exceptions
 }
+
+// HoldsObjects is false for a hold on the CRD alone.
+func (t Terms) HoldsObjects() bool { return len(t.Fields) > 0 || t.Frozen }
 
 // Exceptions say whom a hold lets pass, besides crdshift and the writers of terminating objects.
 type Exceptions struct {
@@ -72,7 +77,7 @@ func (t Terms) policy(c *definition) admissionv1.ValidatingAdmissionPolicySpec {
 	require(`request.operation != "DELETE"`, "the CRD cannot be deleted")
 	require(fmt.Sprintf(`!(%s) || request.operation == "DELETE" || %s && %s`, isCRD, stays(objpath.Of("spec", "versions")), stays(objpath.Of("spec", "conversion", "strategy"))),
 		"the CRD's versions cannot change")
-	if len(t.Fields) == 0 {
+	if !t.HoldsObjects() {
 		return spec
 	}
 
@@ -85,12 +90,15 @@ func (t Terms) policy(c *definition) admissionv1.ValidatingAdmissionPolicySpec {
 	match(c.Spec.Group, cmp.Or(t.Version, "*"), resources, nil, admissionv1.Create, admissionv1.Update)
 	require(`request.operation != "CREATE"`, "no object can be created")
 	const isNoUpdate = isCRD + ` || request.operation != "UPDATE" || ` + isScale
-	for fields := range slices.Chunk(t.Fields, (len(t.Fields)+maxValidations-1)/maxValidations) {
+	for fields := range slices.Chunk(t.Fields, len(t.Fields)/maxValidations+1) {
 		var tests []string
 		for _, path := range fields {
 			tests = append(tests, stays(path))
 		}
 		require(isNoUpdate+" || "+strings.Join(tests, " && "), problem.SomeOf(journal.PrintPaths(fields))+" cannot change")
+	}
+	if t.Frozen {
+		require(isCRD+` || request.operation != "UPDATE"`, "its objects cannot change")
 	}
 	if t.Kept != "" {
 		require(fmt.Sprintf("%s || !(%q in oldObject) || %s", isNoUpdate, t.Kept, stays(objpath.Of(t.Kept))), "an object cannot be replaced at another version than that of its shape")

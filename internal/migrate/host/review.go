@@ -14,7 +14,6 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 )
 
@@ -37,12 +36,9 @@ func (c *Converter) convert(data []byte, apiVersion string) ([]byte, error) {
 	}
 	kind, to := cr.Kind(object), cr.VersionIn(apiVersion)
 	shapeOf := func(version string) string { return cmp.Or(c.Aliases[kind.GroupKind()][version], version) }
-	// The private version holds either shape as it is.
-	if kind.Version != marks.PrivateVersion && to != marks.PrivateVersion {
-		cr.SetVersion(object, shapeOf(kind.Version))
-		if _, err := c.Migrations.Serve(object, kind.Group+"/"+shapeOf(to), c.Schemas); err != nil {
-			return nil, err
-		}
+	cr.SetVersion(object, shapeOf(kind.Version))
+	if _, err := c.Migrations.Serve(object, kind.Group+"/"+shapeOf(to), c.Schemas); err != nil {
+		return nil, err
 	}
 	cr.SetVersion(object, to)
 	return object.Bytes(), nil

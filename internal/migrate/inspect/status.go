@@ -15,6 +15,7 @@ import (
 	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/hold"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
@@ -59,6 +60,7 @@ func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, e
 		if damage != nil {
 			s.Notes.Fail(problem.New(problem.RunFailed, "%v", damage))
 		}
+		s.addHold(ctx, r)
 		s.addExpansion(ctx, r.Client, c.Live())
 		all = append(all, s)
 	}
@@ -127,6 +129,13 @@ func unfinished(live *definition, mark *marks.Run) *problem.Fault {
 		f.Cause += "; it holds the lock, so it was killed or is still at work"
 	}
 	return f
+}
+
+func (s *Status) addHold(ctx context.Context, r *run.Run) {
+	if h := hold.New(r.Client, r.Settle, s.Name); h.Load(ctx) == nil && h.WasBound() {
+		s.Notes.Fail(problem.New(problem.Held, "%s", marks.HoldEffect(s.Name)).
+			WithCure("finish the run or roll it back; if neither can be done, lift the hold with `%s`", marks.LiftCommand(s.Name)))
+	}
 }
 
 // pastOf asks the backup where a mark of the first release does not tell.

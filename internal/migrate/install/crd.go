@@ -71,9 +71,6 @@ func (c *CRD) Load(ctx context.Context) (err error) {
 	return c.Wrap(err)
 }
 
-// Found returns the CRD as Load read it, or nil if there was none.
-func (c *CRD) Found() *definition { return c.found }
-
 // Live returns the CRD as last seen, or nil if there is none.
 func (c *CRD) Live() *definition { return c.live }
 

@@ -119,6 +119,8 @@ func (c *CRD) WasReplaced(old *definition) bool {
 		return true
 	case c.live.Generation == c.mark.Generation:
 		return false
+	case c.mark.Generation == 0: // the first release noted none, and changed a CRD once unless it served a private version
+		return c.live.Generation != old.Generation+1 && !bridge.IsPrivate(c.live)
 	}
 	// A CA injector raises the generation too, and leaves the schemas alone.
 	return !bridge.HasWebhook(c.live.Spec) || c.mark.Schemas != history.Digest(c.live)

@@ -156,6 +156,8 @@ type Entry struct {
 	Undoes bool `json:"undoes,omitempty"`
 	// Forced is true if that drops values which have no way back.
 	Forced bool `json:"forced,omitempty"`
+	// Checked is true if a person has said that Before lacks no value.
+	Checked bool `json:"checked,omitempty"`
 
 	// Held is that of the entry's part. It is nil in a journal that does not say.
 	Held []objpath.Path `json:"-"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -48,7 +49,7 @@ func outermost(paths []objpath.Path, crds ...*definition) []objpath.Path {
 			all = slices.Concat(all, metadata, topLevelFields(crds))
 		case slices.Equal(path, objpath.Of("metadata")):
 			all = append(all, metadata...)
-		case !isIdentity(path[0].Name), slices.ContainsFunc(metadata, path.Under):
+		case !isIdentity(path[0].Name), slices.ContainsFunc(metadata, path.Under), path.Under(engine.FinalizersPath):
 			all = append(all, path)
 		}
 	}

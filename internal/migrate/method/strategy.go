@@ -105,7 +105,7 @@ type Strategy struct {
 	blindness blindness
 }
 
-// Stay returns the strategy for such a CRD.
+// Stay returns the strategy for a CRD whose objects move to another CRD.
 func Stay(c *definition) Strategy {
 	return Strategy{Method: Move, Target: c, Version: crd.StorageVersion(c), old: c, bridge: bridge.Bridge{From: c, To: c}}
 }
@@ -133,7 +133,7 @@ func (s Strategy) HoldTerms() hold.Terms {
 		terms.Version = s.Version
 	}
 	if s.Converts {
-		terms.Kept = bridge.StoredAsField
+		terms.Kept, terms.Frozen = bridge.StoredAsField, s.WritesBarRetreat()
 	}
 	return terms
 }
@@ -241,8 +241,8 @@ func (s Strategy) ViewVersion(live *definition) string {
 	return ""
 }
 
-// CanRetreat is false if, once the bridge has stood in place of a CRD, others' writes may have stored
-// objects in a version that is not that of their shape, which that CRD's webhook would go by.
-func (s Strategy) CanRetreat(replaced *definition) bool {
-	return !s.Converts || !bridge.HasWebhook(replaced.Spec) || len(replaced.Status.StoredVersions) < 2
+// WritesBarRetreat reports whether a write under the bridge may store an object in a version that is not that of
+// its shape. The webhook of the CRD from before goes by that version, so that CRD could not be put back.
+func (s Strategy) WritesBarRetreat() bool {
+	return s.Converts && bridge.HasWebhook(s.bridge.From.Spec) && len(s.bridge.From.Status.StoredVersions) > 1
 }

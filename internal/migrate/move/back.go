@@ -178,7 +178,7 @@ func (b *Back) removeCopies(ctx context.Context) error {
 		if !u.goes || isOrphaning(u.copy) {
 			return nil
 		}
-		if u.want != nil && (u.live == nil || !cr.Same(cr.Content, u.want, u.live)) {
+		if u.want != nil && (u.live == nil || !cr.Same(sharedContent, u.want, u.live)) {
 			if _, err := b.restore(ctx, m, u); err != nil {
 				return err
 			}

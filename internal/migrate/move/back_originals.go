@@ -26,16 +26,16 @@ func (b *Back) restore(ctx context.Context, m *Move, u *undoing) (object *jsontr
 	}
 	originals, mark := m.originals(), marks.Link{CRD: m.Destination.Name, Name: cr.Name(u.copy), Run: u.link.Run, Pending: true}
 	mark.Original.Spec, mark.Original.Metadata = u.link.Original.Spec, u.link.Original.Metadata
-	want, main := annotated(u.want, marks.MovedToAnnotation, mark.String()), cr.Part(cr.Content)
+	want, main := annotated(u.want, marks.MovedToAnnotation, mark.String()), cr.Part(sharedContent)
 	if originals.StatusApart {
-		main = cr.Main
+		main = sharedMain
 	}
 	wasPending, _ := linkOf(u.live, marks.MovedToAnnotation) // a damaged one is written over
 	switch object = u.live; {
 	case object == nil:
 		object, err = originals.Create(ctx, asNew(want))
 	case !cr.Same(main, u.want, object):
-		object, err = originals.Update(ctx, cr.Assemble(object, want, want))
+		object, err = originals.Update(ctx, withShared(object, want, want))
 	case wasPending != nil && wasPending.Pending && object.Get("status") == nil && u.saved != nil:
 		want = cr.Assemble(want, want, u.statusAfterKill(m))
 	}

@@ -97,7 +97,7 @@ func (m *Move) carryBack(u *undoing, original *jsontree.Node, force bool) error 
 		isOwnEdit := isCurrent && !p.digest.same(own, u.link.Original)
 		edited, lost := m.withEdits(u.want, u.copy, p.pick)
 		switch {
-		case lost == "" && (!isOwnEdit || cr.Same(cr.Content, edited, u.want)):
+		case lost == "" && (!isOwnEdit || cr.Same(sharedContent, edited, u.want)):
 			u.want = edited
 		case !p.isMain:
 			u.warnings = append(u.warnings, problem.New(problem.StatusReset, "the original keeps its own status, and not what has been written to the copy's").WithCure("its operator writes that anew"))
@@ -114,7 +114,7 @@ func (m *Move) carryBack(u *undoing, original *jsontree.Node, force bool) error 
 
 // userMetadata is a cr.Part: the labels and annotations, but for those that tools keep for each kind.
 func userMetadata(object *jsontree.Node) *jsontree.Node {
-	return jsontree.NewObject(jsontree.Member{Key: "metadata", Value: cr.Main(withoutAnnotations(object, append([]string{cr.LastApplied}, ownAnnotations...)...)).Get("metadata")})
+	return jsontree.NewObject(jsontree.Member{Key: "metadata", Value: sharedMain(withoutAnnotations(object, append([]string{cr.LastApplied}, ownAnnotations...)...)).Get("metadata")})
 }
 
 // withEdits returns an original changed so that a new move would make one part of the copy of it.

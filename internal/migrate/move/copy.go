@@ -61,7 +61,7 @@ func (m *Move) mainOf(w *work, owned *jsontree.Node) (object *jsontree.Node, par
 	case w.carries.spec || w.carries.metadata || w.carries.status && !isApart:
 		object = w.live
 		if w.carries.metadata {
-			object, parts = cr.WithSpec(cr.Assemble(object, w.want, object), object), append(parts, metadata)
+			object, parts = cr.WithSpec(withShared(object, w.want, object), object), append(parts, metadata)
 		}
 		if w.carries.spec {
 			object, parts = cr.WithSpec(object, w.want), append(parts, spec)

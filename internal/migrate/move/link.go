@@ -84,7 +84,7 @@ func digestsOf(object *jsontree.Node) marks.Digests {
 		sum := sha256.Sum256(n.AppendCanonical(nil))
 		return fmt.Sprintf("%x", sum[:8])
 	}
-	metadata := cr.Main(withoutAnnotations(object, ownAnnotations...)).Get("metadata")
+	metadata := sharedMain(withoutAnnotations(object, ownAnnotations...)).Get("metadata")
 	return marks.Digests{Spec: digest(cr.Spec(object)), Metadata: digest(metadata), Status: digest(cr.Status(object))}
 }
 

@@ -4,10 +4,13 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 )
 
@@ -49,7 +52,15 @@ func (owners Owners) Apply(object *jsontree.Node) *jsontree.Node {
 
 // Adopt gives a dependent other owners, and leaves each reference to whoever managed it.
 func (d Dependents) Adopt(ctx context.Context, o journal.Owned, owners Owners) error {
-	return d.change(ctx, o, owners.Apply)
+	// The admission plugin that checks owner references learns of a new kind only every 30 s.
+	deadline := time.Now().Add(45 * time.Second)
+	for {
+		err := d.change(ctx, o, owners.Apply)
+		isKindUnknown := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot find RESTMapping")
+		if !isKindUnknown || time.Now().After(deadline) || kube.Sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
 }
 
 // TryAdopt makes the first write of Adopt as a dry run.

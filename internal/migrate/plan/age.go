@@ -38,10 +38,15 @@ func (f Forward) settled() Forward {
 	return f
 }
 
+// knowsAge is false for an object that someone may have written under the bridge, with no hold.
+func (f Forward) knowsAge(o Object, from origin) bool {
+	isJournalled := from.entry != nil && !from.isEdited
+	return o.Held || !o.Bridged || from.isChecked || isJournalled || cr.UntouchedSince(o.Live, f.Run.Since)
+}
+
 // checkAge doubts an object that was written under the bridge with no hold, where its names can be meant in two senses.
 func (f Forward) checkAge(o Object, from origin, c *conversion) problem.Faults {
-	isKnown := o.Held || !o.Bridged || from.isChecked || from.entry != nil && !from.isEdited || cr.UntouchedSince(o.Live, f.Run.Since)
-	if isKnown || !f.reusesNames() {
+	if f.knowsAge(o, from) || !f.reusesNames() {
 		return nil
 	}
 	if settled, faults := f.settled().convert(o, c.before); faults != nil || cr.Same(cr.Content, settled.after, c.after) {

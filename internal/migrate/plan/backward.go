@@ -27,6 +27,8 @@ type Backward struct {
 	Inverse *Inverse
 	// Force drops what has no way back.
 	Force bool
+	// Finished is true if the upgrade has ended, and handed its objects back to their owners.
+	Finished bool
 	// Since is the objects' resourceVersion before an earlier rollback changed any, or nil if there was none.
 	Since *string
 }
@@ -72,6 +74,7 @@ func (b Backward) Plan(o Object) Change {
 
 	u := undoing{Backward: b, Object: o, isChecked: from.isChecked || from.begun || b.Force}
 	u.Force = b.Force || from.begun && from.entry.Forced
+	u.isWhole = from.isChecked || from.entry != nil && from.entry.Checked
 	u.isEdited = from.isEdited && from.begun
 	c := u.goBack(from.object)
 	if c.faults != nil {
@@ -86,16 +89,18 @@ func (b Backward) Plan(o Object) Change {
 	change.Owners = u.ownersFor(change.Write, from, c)
 	change.Effect = change.effect()
 	change.Entry.Undoes, change.Entry.Later, change.Entry.Forced = true, true, len(c.dropped) > 0
-	change.EntryIsOptional = c.origin == nil
+	change.Entry.Checked = u.isWhole
+	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
 }
 
-// mayBePruned leaves the objects of a verified upgrade to goBack, since their owners may edit them as they like.
+// mayBePruned leaves the objects of a finished upgrade to goBack, since their owners may have edited them as they like.
 func (b Backward) mayBePruned(o Object) bool {
 	if len(o.History.Undoing) > 0 {
 		return b.Run.mayBePruned(o, o.History.Undoing)
 	}
-	return !o.History.Verified && !b.Force && b.Run.mayBePruned(o, o.History.Entries)
+	isInOwnersHands := b.Finished && b.Since == nil
+	return !isInOwnersHands && !b.Force && b.Run.mayBePruned(o, o.History.Entries)
 }
 
 // ownersFor returns Write.Owners, or nil if the field owners are right.

@@ -6,6 +6,7 @@ import (
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
 
@@ -63,4 +64,17 @@ func overwrites(kept, c *conversion) bool {
 		from, derived := kept.origin(d.Path)
 		return d.Old != nil && len(from) > 0 && !derived
 	})
+}
+
+// checkOldDefaults doubts an object that was edited under the bridge with no hold, and has only new fields. If it is older
+// than the bridge, it has had the old defaults, and else it has not.
+func (f Forward) checkOldDefaults(o Object, from origin, object *jsontree.Node) problem.Faults {
+	defaults := f.Strategy.OldDefaults[cr.Version(object)]
+	if defaults == nil || f.isConverted || f.knowsAge(o, from) || cr.Generation(object) == 1 || !f.hasOnlyNewFields(object) {
+		return nil
+	}
+	if jsontree.Equal(f.fillGaps(object, admit.Defaulted(defaults, object)), object) {
+		return nil
+	}
+	return problem.Faults{f.Run.inDoubt("it was edited during the run, and it cannot be told whether the old CRD's defaults hold for it")}
 }

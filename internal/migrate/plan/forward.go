@@ -76,7 +76,7 @@ func (f Forward) Plan(o Object) Change {
 	f = f.forObject(input, isConverted)
 	c, faults := f.convert(o, input)
 	if faults == nil {
-		faults = slices.Concat(f.checkAge(o, from, c), f.checkWebhook(o, from, c))
+		faults = slices.Concat(f.checkAge(o, from, c), f.checkOldDefaults(o, from, input), f.checkWebhook(o, from, c))
 	}
 	if faults != nil {
 		return failure(faults...)

@@ -17,8 +17,10 @@ import (
 type undoing struct {
 	Backward
 	Object
-	// isChecked is true if a person has settled any doubt about it, and isEdited if it has been edited since the rollback wrote it.
+	// isChecked is true if any doubt about it is settled, and isEdited if it has been edited since the rollback wrote it.
 	isChecked, isEdited bool
+	// isWhole is true if a person has said that it lacks no value.
+	isWhole bool
 }
 
 // goBack returns what becomes of an object. The spec and the status are judged apart, by their held fields: what

@@ -130,7 +130,7 @@ func (u undoing) withoutInverse(t transition, states [len(parts)]state, object *
 // withPrunedValues is for an object of a verified upgrade, over which someone has put an older CRD. A write under that
 // leaves it with no new field at all. It gets the values back that the upgrade had given it, unless its spec has been edited too.
 func (u undoing) withPrunedValues(object *jsontree.Node, t transition) (_ *jsontree.Node, warnings problem.Faults, doubt *problem.Fault) {
-	if !u.History.Verified || !u.History.Replaced || u.hasNewData(object) {
+	if !u.History.Verified || !u.History.Replaced || u.isWhole || u.hasNewData(object) {
 		return object, nil, nil
 	}
 	states := u.statesOf(t, object)
