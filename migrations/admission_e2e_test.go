@@ -138,11 +138,13 @@ func TestAnAdmissionWebhookStripsANewField(t *testing.T) {
 				w.admitUnforeseeably(stripReplicas)
 				if killed { // before it can take the write back
 					w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
-				} else {
-					spec := w.stored("widgets")["a"]["spec"]
-					w.wantProblem(w.migrate(migrations.Unfinished).Problems, "WriteAltered", "spec.replicas did not survive the write, so the write was taken back", "a", "b")
-					equal(t, "the spec", spec, w.stored("widgets")["a"]["spec"])
+					w.options.BypassWebhooks = true
+					w.wantInDoubt(w.migrate, migrations.Unfinished, "a")
+					return
 				}
+				spec := w.stored("widgets")["a"]["spec"]
+				w.wantProblem(w.migrate(migrations.Unfinished).Problems, "WriteAltered", "spec.replicas did not survive the write, so the write was taken back", "a", "b")
+				equal(t, "the spec", spec, w.stored("widgets")["a"]["spec"])
 				w.options.BypassWebhooks = true
 				w.migrate(migrations.Migrated)
 				w.wantStored("a", w.targetVersion(), newContent)
@@ -216,7 +218,7 @@ func TestARunRetreatsIfAdmissionIsAgainstTheNewShape(t *testing.T) {
 	}{
 		{"inPlace", migrations.CodeWriteAltered, stripReplicas},
 		{"acrossInPlace", migrations.CodeWriteFailed, denyReplicas},
-		{"hostedWebhook", migrations.CodeWriteAltered, stripReplicas},
+		{"hostedWebhook", migrations.CodeWriteFailed, stripReplicas},
 	} {
 		t.Run(c.method, func(t *testing.T) {
 			w := newWorld(t)

@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/crd"
 )
 
 // clients are all who write Widgets beside the migrator. They write one at a time, so
@@ -34,6 +34,8 @@ type clients struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	model  map[string]*widget
+	// fields are those that they change. A name that is used again is only written at the start, while it has one sense.
+	fields []scalar
 	serial int
 	// statusOnly keeps them to status and labels, which a rollback has to carry back.
 	statusOnly bool
@@ -45,6 +47,7 @@ func newClients(w *world, seed int, counts *campaignCounts) *clients {
 	return &clients{
 		world: w, rest: kubernetes.NewForConfigOrDie(w.cluster.Config).RESTClient(), versions: [2]string{"v1", "v2"}, counts: counts,
 		random: rand.New(rand.NewPCG(uint64(seed), 2)), model: map[string]*widget{}, log: map[string][]string{},
+		fields: slices.DeleteFunc(slices.Clone(scalars), func(s scalar) bool { return s.name == "note" || s.name == "title" }),
 	}
 }
 
@@ -69,13 +72,16 @@ func (c *clients) send(manager, method string, patch types.PatchType, path strin
 }
 
 // request returns the reply to a write, or nil for a refusal. Strict validation makes the
-// API server refuse what it would prune.
+// API server refuse what it would prune. The lax client and the typed one do without that.
 func (c *clients) request(manager, method string, patch types.PatchType, path string, body any) (reply map[string]any) {
 	data, err := json.Marshal(body)
 	c.check(err)
 	request := c.rest.Verb(method).AbsPath(path).SetHeader("Content-Type", "application/json").MaxRetries(0)
 	if method != http.MethodDelete {
-		request = request.Body(data).Param("fieldManager", manager).Param("fieldValidation", "Strict")
+		request = request.Body(data).Param("fieldManager", manager)
+	}
+	if method != http.MethodDelete && manager != "lax" && manager != "typed" {
+		request = request.Param("fieldValidation", "Strict")
 	}
 	if patch != "" {
 		request = request.SetHeader("Content-Type", string(patch))
@@ -101,22 +107,20 @@ func (c *clients) request(manager, method string, patch types.PatchType, path st
 }
 
 // do makes a write. A hosted webhook can end between that and its reply, which is then an
-// error. Only under the private version does a run write without its webhook, and there no
-// client's write but a deletion lands. So etcd tells whether this one has.
+// error. etcd tells whether it has landed.
 func (c *clients) do(request *rest.Request) ([]byte, error) {
 	if c.options.HostWebhook == "" {
 		return request.DoRaw(c.Context())
 	}
-	before, wasPrivate := c.raw(), c.isPrivate()
+	before := c.raw()
 	text, err := request.DoRaw(c.Context())
 	if err == nil || !bytes.Contains(text, []byte("conversion webhook")) {
 		return text, err
 	}
 	after := c.raw()
-	takesWrites := !wasPrivate && !c.isPrivate()
 	for key, stored := range after {
 		isThisOne := strings.Contains(request.URL().Path, path.Base(key)) || before[key] == ""
-		if takesWrites && isThisOne && stored != before[key] {
+		if isThisOne && stored != before[key] {
 			c.counts.add("client writes that landed with an error")
 			return []byte(stored), nil
 		}
@@ -126,8 +130,6 @@ func (c *clients) do(request *rest.Request) ([]byte, error) {
 	}
 	return text, err
 }
-
-func (c *clients) isPrivate() bool { return false }
 
 func (c *clients) note(name, format string, args ...any) {
 	c.log[name] = append(c.log[name], fmt.Sprintf(format, args...))
@@ -180,12 +182,14 @@ func (c *clients) act(name string, careful bool) {
 		return
 	}
 	switch n := c.random.IntN(100); {
+	case n < 20:
+		c.patchScalar(name, pick(c, c.fields...), in)
 	case n < 35:
-		c.patchScalar(name, pick(c, scalars...), in)
+		c.patchLaxly(name, pick(c, c.fields...), in)
 	case n < 50:
-		c.updateScalar(name, pick(c, scalars...), in)
+		c.updateScalar(name, pick(c, c.fields...), in)
 	case n < 60:
-		c.deleteScalar(name, scalarNamed(pick(c, "hint", "legacy", "image", "ready")), in)
+		c.deleteScalar(name, scalarNamed(pick(c, "hint", "legacy", "image", "ready", "cpu")), in)
 	case n < 73:
 		c.applyManifest(name, in)
 	case n < 81:
@@ -212,6 +216,32 @@ func (c *clients) patchScalar(name string, field scalar, in shape) {
 	setAt(patch, path, value)
 	if c.send("patcher", http.MethodPatch, types.MergePatchType, c.path(c.versions[in], name)+subresourceOf(path), patch) {
 		c.model[name].set(field, value)
+	}
+}
+
+// patchLaxly sets a value, which is acknowledged if the reply has it.
+func (c *clients) patchLaxly(name string, field scalar, in shape) {
+	path, value, patch := field.paths[in], c.fresh(field.text), map[string]any{}
+	if path == "" {
+		return
+	}
+	setAt(patch, path, value)
+	if valueAt(c.request("lax", http.MethodPatch, types.MergePatchType, c.path(c.versions[in], name)+subresourceOf(path), patch), path) == value {
+		c.model[name].set(field, value)
+	}
+}
+
+// updateWithTypes does as a Go controller that sets a label: it sends back only the fields that it knows, and means to change no other.
+func (c *clients) updateWithTypes(name string, in shape, types *crd.Schema) {
+	object, label := c.read(c.versions[in], name), scalarNamed("label")
+	if object == nil || c.model[name] == nil {
+		return
+	}
+	types.Prune(object)
+	value := c.fresh(true)
+	setAt(object, label.paths[in], value)
+	if c.send("typed", http.MethodPut, "", c.path(c.versions[in], name), object) {
+		c.model[name].set(label, value)
 	}
 }
 
@@ -248,25 +278,16 @@ func (c *clients) deleteScalar(name string, field scalar, in shape) {
 	if path != "" && c.update(name, in, subresourceOf(path), func(object map[string]any) bool {
 		seen := valueAt(object, path)
 		removeAt(object, path)
-		// A hint in the spec may have a predecessor that is still on its way to the status.
-		hidesAnother := path == "spec.hint" && isHalfWritten(object)
-		return seen != nil && seen == c.model[name].values[field.name] && valueAt(object, other) == nil && !hidesAnother
+		return seen != nil && seen == c.model[name].values[field.name] && valueAt(object, other) == nil
 	}) {
 		c.model[name].set(field, nil)
 	}
 }
 
-func isHalfWritten(object map[string]any) bool {
-	entries, _ := valueAt(object, "metadata.managedFields").([]any)
-	return slices.ContainsFunc(entries, func(entry any) bool {
-		return strings.HasPrefix(entry.(map[string]any)["manager"].(string), marks.FieldManager)
-	})
-}
-
 // released returns the part of a spec that Helm owns.
 func released(m *widget, in shape) map[string]any {
 	spec := m.render(in)["spec"].(map[string]any)
-	for _, key := range []string{"tier", "class", "hint", "legacy"} {
+	for _, key := range []string{"tier", "class", "hint", "legacy", "limits", "resources", "note", "title", "comment"} {
 		delete(spec, key)
 	}
 	return spec
@@ -355,7 +376,7 @@ func (c *clients) create(in shape, whole bool) {
 		return
 	}
 	c.model[name] = m
-	for _, part := range [][]string{{"hint", "legacy"}, {"ready", "beat", "connectors"}} {
+	for _, part := range [][]string{{"hint", "legacy", "cpu", "memory"}, {"ready", "beat", "connectors"}} {
 		patch, next := map[string]any{}, m.clone()
 		for _, key := range part {
 			if field := scalarNamed(key); whole && c.chance(0.8) {
@@ -370,7 +391,7 @@ func (c *clients) create(in shape, whole bool) {
 }
 
 func (c *clients) delete(name string) {
-	for _, version := range []string{c.versions[oldShape], c.versions[newShape], marks.PrivateVersion} {
+	for _, version := range c.versions {
 		if c.send("", http.MethodDelete, "", c.path(version, name), nil) {
 			delete(c.model, name)
 			return
@@ -378,18 +399,30 @@ func (c *clients) delete(name string) {
 	}
 }
 
-// repair does what a person does with an object that a run names: writes it anew from
-// the model, in the new shape, with any annotation that the cure asks for.
-func (c *clients) repair(name string, annotations map[string]any) bool {
-	want := c.model[name].render(newShape)
-	return c.update(name, newShape, "", func(object map[string]any) bool {
-		object["spec"] = want["spec"]
-		for key, value := range annotations {
-			c.check(unstructured.SetNestedField(object, value, "metadata", "annotations", key))
+// repair does what a person does with an object that a run names: writes it anew from the model, with any
+// annotation that the cure asks for. The values that the steps drop are in it wherever the CRD takes them.
+func (c *clients) repair(name string, in shape, annotations map[string]any) bool {
+	for _, withDropped := range []bool{true, false} {
+		want := c.model[name].render(in)
+		for _, field := range scalars {
+			if value := c.model[name].values[field.name]; withDropped && field.removed() && value != nil {
+				setAt(want, field.paths[oldShape], value)
+			}
 		}
-		return true
-	}) && c.update(name, newShape, "/status", func(object map[string]any) bool {
-		object["status"] = want["status"]
-		return true
-	})
+		isTaken := c.update(name, in, "", func(object map[string]any) bool {
+			object["spec"] = want["spec"]
+			delete(object, "crdshiftStoredAs")
+			for key, value := range annotations {
+				c.check(unstructured.SetNestedField(object, value, "metadata", "annotations", key))
+			}
+			return true
+		}) && c.update(name, in, "/status", func(object map[string]any) bool {
+			object["status"] = want["status"]
+			return true
+		})
+		if isTaken {
+			return true
+		}
+	}
+	return false
 }

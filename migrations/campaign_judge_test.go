@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/migrations"
 )
 
@@ -29,14 +28,6 @@ func (e *ending) problems() []migrations.Problem {
 		return e.report.Problems
 	}
 	return slices.Concat(e.report.Problems, e.report.Rollback.Problems)
-}
-
-func (e *ending) remarks() []migrations.Problem {
-	all := slices.Concat(e.problems(), e.report.Warnings)
-	if e.report.Rollback != nil {
-		all = append(all, e.report.Rollback.Warnings...)
-	}
-	return all
 }
 
 func named(remarks []migrations.Problem, name string, codes ...string) bool {
@@ -85,9 +76,9 @@ func (c *campaign) verdict(e *ending) {
 	c.wantPartsKept()
 	switch {
 	case e.exit == 0 && e.command == "migrate":
-		c.wantModel(e, newShape)
+		c.wantModel(newShape)
 	case e.exit == 0, e.report.Outcome == migrations.RolledBack:
-		c.wantModel(e, oldShape)
+		c.wantModel(oldShape)
 	case e.exit == 1:
 		c.wantNamed(e)
 	default:
@@ -100,7 +91,7 @@ func (c *campaign) verdict(e *ending) {
 }
 
 // wantModel is the verdict on a success: etcd equals the model, under the right CRD.
-func (c *campaign) wantModel(e *ending, in shape) {
+func (c *campaign) wantModel(in shape) {
 	want, live := c.definitions[in], c.liveCRD()
 	if !slices.EqualFunc(want.Spec.Versions, live.Spec.Versions, sameVersion) {
 		c.violation("the CRD has the versions %+v", live.Spec.Versions)
@@ -109,6 +100,7 @@ func (c *campaign) wantModel(e *ending, in shape) {
 		c.violation("the CRD has the conversion strategy %s", live.Spec.Conversion.Strategy)
 	}
 	c.wantPartsMended(live)
+	c.wantNeighbours(in)
 	c.differing()
 	stored := c.stored("widgets")
 	for _, name := range slices.Sorted(maps.Keys(c.model)) {
@@ -117,44 +109,16 @@ func (c *campaign) wantModel(e *ending, in shape) {
 			continue
 		}
 		c.counts.add("objects compared after a success")
-		c.excuseStatusReset(e, name, object, in)
-		if in == oldShape {
-		}
 		if text := m.mismatch(object, in); text != "" {
 			c.failOn(name, "it differs after a success:%s", text)
 		}
 		if version := "GROUP/" + crd.StorageVersion(want); object["apiVersion"] != version {
 			c.failOn(name, "it is not stored as %s", version)
 		}
-		if isHalfWritten(object) || strings.Contains(fmt.Sprint(object["metadata"]), marks.PrivateVersion) {
+		if strings.Contains(strings.ReplaceAll(fmt.Sprint(object), stash, ""), "crdshift") {
 			c.failOn(name, "the run has left its traces")
 		}
 	}
-}
-
-// excuseStatusReset allows for the one loss that a rollback announces with exit 0: where
-// another CRD has pruned a status, it names the object and restores the backup's value.
-// Of those that an earlier process has reset, it can only say that there may be some.
-func (c *campaign) excuseStatusReset(e *ending, name string, object map[string]any, in shape) {
-	if !e.announcesReset(name) {
-		return
-	}
-	for _, key := range resetFields {
-		field := scalarNamed(key)
-		if value := valueAt(object, field.paths[in]); value != c.model[name].values[key] {
-			c.counts.add("pruned status values that a rollback announced and reset")
-			c.model[name].set(field, value)
-		}
-	}
-}
-
-// resetFields are those of the status that a step has moved, and so another CRD prunes.
-var resetFields = []string{"ready", "hint"}
-
-func (e *ending) announcesReset(name string) bool {
-	return e.intruded && slices.ContainsFunc(e.remarks(), func(p migrations.Problem) bool {
-		return p.Code == "StatusReset" && (len(p.Objects) == 0 || slices.Contains(p.Objects, namespace+"/"+name))
-	})
 }
 
 // wantNamed is the verdict on a failure: every object that differs is named. A run that
@@ -165,10 +129,8 @@ func (c *campaign) wantNamed(e *ending) {
 	}
 	for name, fields := range c.differing() {
 		switch {
-		case named(e.remarks(), name):
+		case named(e.problems(), name):
 			c.counts.add("objects that differed and were named")
-		case e.announcesReset(name) && !slices.ContainsFunc(fields, func(field string) bool { return !slices.Contains(resetFields, field) }):
-			c.counts.add("objects that differed in a status whose reset was announced")
 		case e.intrudedLate, e.cutShort() && (e.intruded || e.differed[name] != nil):
 			c.counts.add("objects that differed and were left to the next run")
 		default:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // The campaign's model: what the acknowledged writes have made of each Widget of
@@ -37,6 +38,10 @@ var scalars = []scalar{
 	{"ready", [2]string{"status.ready", "status.available"}, false},
 	{"beat", [2]string{"status.beat", "status.beat"}, false},
 	{"connectors", [2]string{"status.connectors", ""}, false},
+	{"cpu", [2]string{"spec.limits.cpu", "spec.resources.limits.cpu"}, false},
+	{"memory", [2]string{"spec.limits.memory", "spec.resources.limits.memory"}, false},
+	{"note", [2]string{"spec.note", "spec.comment"}, true},
+	{"title", [2]string{"spec.title", "spec.note"}, true},
 	{"label", [2]string{"metadata.labels.team", "metadata.labels.team"}, true},
 }
 
@@ -176,7 +181,12 @@ func (m *widget) mismatch(stored map[string]any, in shape) string {
 	got := map[string]any{"spec": map[string]any{}, "status": map[string]any{}}
 	for key, part := range got {
 		own, _ := stored[key].(map[string]any)
-		maps.Copy(part.(map[string]any), own)
+		maps.Copy(part.(map[string]any), runtime.DeepCopyJSON(own))
+	}
+	for _, path := range []string{"spec.limits", "spec.resources.limits", "spec.resources"} { // the deletion of their last values leaves them
+		if holder, is := valueAt(got, path).(map[string]any); is && len(holder) == 0 {
+			removeAt(got, path)
+		}
 	}
 	if label := valueAt(stored, "metadata.labels.team"); label != nil {
 		setAt(got, "metadata.labels.team", label)

@@ -3,15 +3,18 @@ package migrations_test
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/marks"
 )
 
@@ -41,6 +44,9 @@ func (c *campaign) start(command string, flags []string, handle func(call)) *pro
 	c.tell("%s %v", command, flags)
 	p := &process{command: command, differed: c.differing(), ended: make(chan struct{}), intrudedLate: new(atomic.Bool)}
 	c.agePartsForRun()
+	if c.neighbours != nil {
+		clear(c.neighbours.late)
+	}
 	if c.options.HostWebhook != "" {
 		c.host() // as a new pod has an address of its own
 	}
@@ -158,16 +164,41 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 // race has a client write just ahead of one of the run's writes.
 func (c *campaign) race(r call, budget *atomic.Int32) {
 	c.mu.Lock()
-	now, careful, owns := c.chance(0.3), c.chance(0.6), c.chance(0.05)
+	now, careful, owns, isTyped := c.chance(0.3), c.chance(0.6), c.chance(0.05), c.chance(0.03)
 	c.mu.Unlock()
 	_, below, _ := strings.Cut(r.URL.Path, "/widgets/")
 	name, _, _ := strings.Cut(below, "/")
 	if now && budget.Add(-1) >= 0 {
 		c.act(name, careful)
 	}
+	if isTyped && name != "" {
+		c.updateWithEarlierTypes()
+	}
+	if now {
+		c.writeNeighbour()
+	}
 	if owns && name != "" {
 		c.addPart(name)
 	}
+}
+
+// updateWithEarlierTypes is for the time of a bridge. Between runs, only the guard and stopping the operator help against it.
+func (c *campaign) updateWithEarlierTypes() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	live, in := c.liveCRD(), oldShape
+	isKnown := func(known *definition) bool {
+		return slices.EqualFunc(known.Spec.Versions, live.Spec.Versions, sameVersion)
+	}
+	if len(c.model) == 0 || slices.ContainsFunc(c.definitions[:], isKnown) {
+		return
+	}
+	if c.state() == marks.RollingBack {
+		in = newShape
+	}
+	types, err := crd.NewSchema(c.definitions[in], c.versions[in])
+	c.check(err)
+	c.updateWithTypes(pick(c.clients, slices.Sorted(maps.Keys(c.model))...), in, types)
 }
 
 // oversee handles the requests of a run that nothing disturbs.

@@ -36,8 +36,12 @@ func TestCampaign(t *testing.T) {
 		method := campaignMethods[seed%len(campaignMethods)]
 		t.Run(fmt.Sprint(seed, " ", method), func(t *testing.T) {
 			t.Parallel()
-			counts.add("seeds: " + method)
-			newCampaign(newWorldOn(t, cluster), method, seed, counts).play()
+			w := newWorldOn(t, cluster)
+			if seed%2 == 0 {
+				w.withNoHold()
+			}
+			counts.add(fmt.Sprintf("seeds: %s, with hold: %t", method, w.holds()))
+			newCampaign(w, method, seed, counts).play()
 		})
 	}
 }
@@ -64,7 +68,7 @@ func TestTheModelAgreesWithAClusterThatNobodyMigrates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			c := newClients(w, 1, &campaignCounts{byName: map[string]int{}})
-			old, next := w.reshaping(c.versions[newShape])
+			old, next := w.nestedReshaping(c.versions[newShape])
 			w.install([2]*definition{old, next}[in])
 			c.create(in, false)
 			for range 300 {
@@ -80,7 +84,7 @@ func TestTheModelAgreesWithAClusterThatNobodyMigrates(t *testing.T) {
 }
 
 // campaignMethods has inPlace twice, since only there both shapes meet in one object.
-var campaignMethods = []string{"inPlace", "privateVersion", "inPlace", "webhook", "hostedWebhook"}
+var campaignMethods = []string{"inPlace", "acrossInPlace", "inPlace", "webhook", "hostedWebhook"}
 
 type campaignCounts struct {
 	mu     sync.Mutex
@@ -112,6 +116,8 @@ type campaign struct {
 	intruded bool
 	// parts is nil in a campaign with no dependents. The clients' lock guards it.
 	parts map[string]*part
+	// neighbours is nil in a campaign with one kind. The clients' lock guards it.
+	neighbours *neighbours
 }
 
 func newCampaign(w *world, method string, seed int, counts *campaignCounts) *campaign {
@@ -119,7 +125,11 @@ func newCampaign(w *world, method string, seed int, counts *campaignCounts) *cam
 	if method == "inPlace" {
 		c.versions[newShape] = "v1"
 	}
-	old, next := w.reshaping(c.versions[newShape])
+	old, next := w.nestedReshaping(c.versions[newShape])
+	reusesName := method == "inPlace" && seed%3 == 0
+	if reusesName {
+		w.reuseName(old, next)
+	}
 	if method == "webhook" {
 		_, withWebhook := w.serve()
 		// Either this release takes the webhook off, or it brings one.
@@ -143,16 +153,18 @@ func newCampaign(w *world, method string, seed int, counts *campaignCounts) *cam
 		c.create(oldShape, true)
 	}
 
-	switch {
-	case method == "hostedWebhook":
+	if reusesName {
+		for _, name := range slices.Sorted(maps.Keys(c.model)) {
+			c.writeReusedName(name)
+		}
+	}
+	if method == "hostedWebhook" {
 		w.host()
-		c.haveParts()
-	case method == "webhook":
-		c.haveParts()
-	case method == "privateVersion" && w.cluster.Full && seed%2 == 1:
-		w.operator()
+	}
+	if method != "inPlace" {
 		c.haveParts()
 	}
+	c.haveNeighbours(seed)
 	return c
 }
 
@@ -240,7 +252,7 @@ func (c *campaign) tell(format string, args ...any) {
 
 var annotationInCure = regexp.MustCompile(`kubectl annotate .*?(crdshift\.dev/[a-z-]+)=([\w.-]+)`)
 
-// settle follows the cures: it writes anew what migrate names, and deletes what rollback names.
+// settle follows the cures: it writes anew each object that a run names.
 func (c *campaign) settle(e *ending) {
 	for _, p := range e.problems() {
 		annotations := map[string]any{}
@@ -249,13 +261,16 @@ func (c *campaign) settle(e *ending) {
 		}
 		for _, object := range p.Objects {
 			name := strings.TrimPrefix(object, namespace+"/")
-			if c.model[name] == nil {
+			if c.model[name] == nil || p.CRD != c.name() {
 				continue
 			}
 			c.counts.add("objects named as " + p.Code)
-			forward := e.command == "migrate" && c.state() != marks.RollingBack
-			if !forward || !c.repair(name, annotations) {
-				c.delete(name)
+			in := newShape
+			if c.state() == marks.RollingBack {
+				in = oldShape
+			}
+			if !c.repair(name, in, annotations) && !c.repair(name, in.other(), annotations) {
+				c.failOn(name, "it is named, and cannot be written in either shape")
 			}
 		}
 	}

@@ -5,6 +5,7 @@ package migrations_test
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -204,7 +205,7 @@ func TestTheAPIServersAreCountedOnlyWhereAWaitCanBeLeftOut(t *testing.T) {
 		flags    []string
 		counts   int32
 	}{
-		"one served version":  {"inPlace", nil, 2},
+		"one served version":  {"inPlace", nil, 1},
 		"two served versions": {"webhook", nil, 0},
 		"a time that is set":  {"inPlace", []string{"--settle=2s"}, 0},
 		"no time":             {"inPlace", []string{"--settle=0"}, 0},
@@ -212,9 +213,14 @@ func TestTheAPIServersAreCountedOnlyWhereAWaitCanBeLeftOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			scenarios[c.scenario](w)
-			var counts atomic.Int32
+			var counts, crdWrites, objectWrites atomic.Int32
 			w.intercept(func(c call) {
-				if strings.HasSuffix(c.URL.Path, "/kube-system/leases") {
+				switch {
+				case c.Method == http.MethodPut && c.writes(w.name()):
+					crdWrites.Add(1)
+				case c.isWrite() && strings.Contains(c.URL.Path, "/widgets/"):
+					objectWrites.Add(1)
+				case strings.HasSuffix(c.URL.Path, "/kube-system/leases") && crdWrites.Load() > 0 && objectWrites.Load() == 0: // the wait for the bridge
 					counts.Add(1)
 				}
 				c.forward()

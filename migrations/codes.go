@@ -98,7 +98,7 @@ const (
 	CodeNotCarried = problem.NotCarried
 	// CodeLeftBehind says that objects stay in a group or a kind which the release seems to have given up.
 	CodeLeftBehind = problem.LeftBehind
-	// CodeRestored says that the backup supplies a spec that another CRD has pruned.
+	// CodeRestored says that the backup supplies a spec that another CRD, or an API server that lags, has pruned.
 	CodeRestored = problem.Restored
 	// CodeHalfWritten says that an object is between two writes, which the next run completes.
 	CodeHalfWritten = problem.HalfWritten

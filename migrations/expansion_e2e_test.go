@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/marks"
@@ -138,10 +139,18 @@ func TestAnErasedValueIsFound(t *testing.T) {
 	equal(t, "the warnings", []migrations.Problem{}, w.migrate(migrations.UpToDate).Warnings)
 }
 
-func TestOldWritersGoOnThroughTheRun(t *testing.T) {
-	w := newWorld(t)
+func TestOldWritersGoOnAfterTheHold(t *testing.T) {
+	w := newWorldWithHold(t)
 	scenarios["inPlace"](w)
 	w.acceptOldWrites()
+	// retry does as a controller does.
+	retry := func(write func() error) {
+		err := write()
+		for ; apierrors.IsForbidden(err) && t.Context().Err() == nil; err = write() {
+			time.Sleep(50 * time.Millisecond)
+		}
+		w.check(err)
+	}
 	ctx, stop := context.WithCancel(t.Context())
 	var writers sync.WaitGroup
 	last := map[string]*int{"a": new(0), "b": new(0)}
@@ -149,15 +158,19 @@ func TestOldWritersGoOnThroughTheRun(t *testing.T) {
 		writers.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 				*n = (*n + 1) % 100
-				w.check(w.apply("v1", name, fmt.Sprintf("{size: %d, ports: [{name: http, port: %[1]d}]}", *n)))
-				w.check(w.patch("operator", "v1", name, fmt.Sprintf("status: {ready: %d, connectors: 0}", *n)))
+				retry(func() error {
+					return w.apply("v1", name, fmt.Sprintf("{size: %d, ports: [{name: http, port: %[1]d}]}", *n))
+				})
+				retry(func() error {
+					return w.patch("operator", "v1", name, fmt.Sprintf("status: {ready: %d, connectors: 0}", *n))
+				})
 			}
 		})
 	}
 	report, err := migrations.Migrate(t.Context(), w.config, w.options)
 	stop()
-	writers.Wait()
 	w.judge(migrations.Migrated, report, err)
+	writers.Wait()
 	for name, n := range last {
 		w.wantStored(name, "v1", fmt.Sprintf("{spec: {replicas: %d, ports: [{name: http, number: %[1]d}]}, status: {available: %[1]d, phase: Up}}", *n))
 	}

@@ -40,6 +40,10 @@ func TestNoOtherWritersUpdateIsLost(t *testing.T) {
 			w := newWorldWithNoHold(t)
 			scenarios["inPlace"](w)
 			w.before(writing(c.before), func() { w.check(w.patch("other", "v1", "a", c.patch)) })
+			if c.patch == "spec: {replicas: 9}" { // that has changed what the run wrote
+				w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
+				w.must(w.patch("admin", "v1", "a", "status: {hint: h}"))
+			}
 			w.migrate(migrations.Migrated)
 			w.wantStored("a", "v1", c.want)
 			if field := strings.Contains(c.patch, "spec:"); field {
@@ -105,6 +109,7 @@ func TestAnOldShapedWriteAtTheLastMomentIsSeen(t *testing.T) {
 	w := newWorldWithNoHold(t)
 	scenarios["inPlace"](w)
 	w.before(atTarget(w), func() { w.check(w.patch("late", "v1", "a", "spec: {size: 9, replicas: null}")) })
+	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
 	w.migrate(migrations.Migrated)
 	w.wantStored("a", "v1", strings.Replace(newContent, "replicas: 3", "replicas: 9", 1))
 }
@@ -127,7 +132,7 @@ func TestALateWriteThatTheTargetPrunedIsNoSuccess(t *testing.T) {
 			return nil
 		})
 	})
-	w.wantProblem(w.migrate(migrations.Unfinished).Problems, "OldWriter", "late keeps writing the old shape, and a write under the new CRD has pruned", "a")
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "a")
 }
 
 // keepWriting patches an object ahead of each list, and of the target CRD.
@@ -151,7 +156,7 @@ func TestAnOperatorThatWritesRemovedFieldsDoesNotHoldUpTheRun(t *testing.T) {
 	w.wantStored("a", "v1", newContent)
 }
 
-func TestAnOperatorThatWritesMovedFieldsIsNamed(t *testing.T) {
+func TestAnObjectWhoseOperatorWritesMovedFieldsIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, patch := range []string{"status: {ready: 5}", "status: {ready: 5, available: null}"} {
 		t.Run(patch, func(t *testing.T) {
@@ -167,7 +172,7 @@ func TestAnOperatorThatWritesMovedFieldsIsNamed(t *testing.T) {
 					c.forward()
 				})
 			}
-			w.wantProblem(w.migrate(migrations.Unfinished).Problems, "OldWriter", "old-operator keeps writing", "a")
+			w.wantInDoubt(w.migrate, migrations.Unfinished, "a")
 			w.must(w.patch("new-operator", "v1", "b", "status: {available: 1, ready: 1}")) // the bridge stands
 			equal[any](t, "the status", map[string]any{"available": 1.0, "ready": 1.0, "hint": "h", "phase": "Up"}, w.stored("widgets")["b"]["status"])
 		})

@@ -3,6 +3,7 @@ package migrations_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,7 +82,7 @@ type crossingWorld struct {
 }
 
 func newCrossingWorld(t *testing.T, c crossing) *crossingWorld {
-	w := &crossingWorld{newWorldWithNoHold(t), c, []string{"untouched", "edited"}}
+	w := &crossingWorld{newWorld(t), c, []string{"untouched", "edited"}}
 	w.install(w.crdFor(c.old))
 	w.to(w.crdFor(c.next))
 	w.namedMigration("size", "v1", "v1", renameSize)
@@ -157,14 +158,17 @@ func (w *crossingWorld) writeAs(s crossingShape) {
 	}
 }
 
-// deletePatched goes on without the objects that a problem has to name, since they have two values for one field.
-func (w *crossingWorld) deletePatched(report *migrations.Report, code string) {
+// deleteNamed goes on without the objects that a run has to name: all whose names have a word in them.
+func (w *crossingWorld) deleteNamed(report *migrations.Report, words ...string) {
 	w.Helper()
-	w.wantProblem(report.Problems, code, "", "edited-patched", "patched")
-	for _, name := range w.names[2:] {
-		w.must(w.widgets("v1").Delete(w.Context(), name, metav1.DeleteOptions{}))
-	}
-	w.names = w.names[:2]
+	w.names = slices.DeleteFunc(w.names, func(name string) bool {
+		isEdited := slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+		equal(w, "whether the run names "+name, isEdited, named(report.Problems, name))
+		if isEdited {
+			w.must(w.widgets("v1").Delete(w.Context(), name, metav1.DeleteOptions{}))
+		}
+		return isEdited
+	})
 }
 
 func (w *crossingWorld) wantAllAs(s crossingShape) {
@@ -183,7 +187,7 @@ func (w *crossingWorld) wantAllAs(s crossingShape) {
 		}
 		w.wantStored(name, "v1", want)
 		for manager := range w.owners(name) {
-			if strings.HasPrefix(manager, marks.PendingManager) {
+			if strings.HasPrefix(manager, marks.FieldManager) {
 				w.Errorf("%s still has the field owner %s", name, manager)
 			}
 		}
@@ -196,17 +200,15 @@ func TestAValueBetweenSpecAndStatusIsNeverLost(t *testing.T) {
 		"the run is resumed": func(w *crossingWorld) {
 			w.withoutStatusWrites(w.migrate)
 			w.writeAs(w.next)
-			if w.next.patch == patchHintInStatus {
-				w.deletePatched(w.migrate(migrations.Unfinished), migrations.CodeInDoubt)
-			}
+			w.deleteNamed(w.migrate(migrations.Unfinished), "edited", "patched")
 			w.migrate(migrations.Migrated)
 			w.wantAllAs(w.next)
 		},
 		"the run is rolled back": func(w *crossingWorld) {
 			w.withoutStatusWrites(w.migrate)
 			w.writeAs(w.next)
-			if w.next.patch == patchHintInSpec {
-				w.deletePatched(w.rollback(migrations.Refused), migrations.CodeEditedSince)
+			if w.next.patch == patchHintInStatus {
+				w.deleteNamed(w.rollback(migrations.Refused), "patched")
 			}
 			w.rollback(migrations.RolledBack)
 			w.wantAllAs(w.old)
@@ -215,6 +217,7 @@ func TestAValueBetweenSpecAndStatusIsNeverLost(t *testing.T) {
 			w.migrate(migrations.Migrated)
 			w.withoutStatusWrites(w.rollback)
 			w.writeAs(w.old)
+			w.deleteNamed(w.rollback(migrations.Unfinished), "edited", "patched")
 			w.rollback(migrations.RolledBack)
 			w.wantAllAs(w.old)
 		},

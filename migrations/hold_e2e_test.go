@@ -113,7 +113,7 @@ func TestPlanSaysWhatARunCosts(t *testing.T) {
 	scenarios["inPlace"](w)
 	output, err := w.command("plan").Output()
 	w.must(err)
-	for _, words := range []string{"etcd", "held"} {
+	for _, words := range []string{"The run adds up to 1 MiB to etcd", "s, it refuses others' changes to spec.hint"} {
 		if !strings.Contains(string(output), words) {
 			t.Errorf("no %q in\n%s", words, output)
 		}

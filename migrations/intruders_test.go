@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -49,14 +50,18 @@ func (w *world) syncAndWait(c *definition) {
 	})
 }
 
-// followCure annotates an object as the cure of a problem says.
-func (w *world) followCure(p migrations.Problem, name string) {
+// followCure annotates each object in doubt, as a report says.
+func (w *world) followCure(report *migrations.Report) {
 	w.Helper()
-	match := annotationInCure.FindStringSubmatch(p.Cure)
-	if match == nil {
-		w.Fatalf("the cure is %q", p.Cure)
+	for _, p := range report.Problems {
+		match := annotationInCure.FindStringSubmatch(p.Cure)
+		if match == nil {
+			w.Fatalf("the cure is %q", p.Cure)
+		}
+		for _, object := range p.Objects {
+			w.must(w.patch("admin", w.liveCRD().Spec.Versions[0].Name, path.Base(object), fmt.Sprintf("metadata: {annotations: {%s: '%s'}}", match[1], match[2])))
+		}
 	}
-	w.must(w.patch("admin", "v1", name, fmt.Sprintf("metadata: {annotations: {%s: '%s'}}", match[1], match[2])))
 }
 
 func TestTheOldCRDAtTheLastMomentIsNoSuccess(t *testing.T) {
@@ -87,10 +92,9 @@ func TestTheOldCRDAtTheLastMomentIsNoSuccess(t *testing.T) {
 	}
 }
 
-func TestWhatAnotherCRDHasPrunedIsRestoredOrNamed(t *testing.T) {
+func TestWhatWasWrittenUnderAnotherCRDIsNamed(t *testing.T) {
 	w := newWorldWithNoHold(t)
-	_, next := withReshaping(w, "a", "edited", "untouched")
-	w.must(w.apply("v1", "pruned", reshapingSpec))
+	_, next := withReshaping(w, "a", "edited", "pruned", "untouched")
 	w.signalAt(os.Kill, 3, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
 	w.syncAndWait(next)
 	w.must(w.patch("operator", "v1", "pruned", "status: {beat: 5}"))
@@ -99,19 +103,11 @@ func TestWhatAnotherCRDHasPrunedIsRestoredOrNamed(t *testing.T) {
 
 	var report *migrations.Report
 	for range 2 { // merely running it again settles nothing
-		report = w.migrate(migrations.Unfinished)
-		equal(t, "the problems", 2, len(report.Problems))
-		w.wantProblem(report.Problems, migrations.CodeInDoubt, "spec.hint is gone", "edited")
-		w.wantProblem(report.Problems, migrations.CodeInDoubt, "spec.replicas is gone", "a")
-		w.wantProblem(report.Warnings, migrations.CodeRestored, "the backup supplies it", "pruned")
+		report = w.wantInDoubt(w.migrate, migrations.Unfinished, "a", "edited", "pruned")
 	}
 	w.must(w.patch("admin", "v1", "edited", "spec: {size: 4}"))
-	w.followCure(report.Problems[0], "edited")
-	w.followCure(report.Problems[0], "a")
-	// A conflict does not make the run forget that the live spec is pruned.
-	w.before(writing("/widgets/pruned"), func() { w.check(w.patch("operator", "v1", "pruned", "status: {beat: 6}")) })
+	w.followCure(report)
 	w.migrate(migrations.Migrated)
-	w.wantStored("pruned", "v1", reshaped("available: 2, beat: 1", "beat: 6"))
 	w.wantStored("untouched", "v1", reshaped())
 	w.wantStored("a", "v1", reshaped("replicas: 1, image: a", "image: b"))
 	equal[any](t, "the replicas", int64(4), valueAt(w.get("v1", "edited").Object, "spec.replicas"))
@@ -125,8 +121,8 @@ func TestAnObjectPrunedBeforeItsBackupIsNamed(t *testing.T) {
 	w.signalAt(os.Kill, 1, func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, "migrate")
 	w.syncAndWait(next)
 	w.must(w.patch("operator", "v1", "pruned", "status: {beat: 5}"))
-	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "before the run had backed it up", "pruned")
-	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeInDoubt, "before the run had backed it up", "pruned")
+	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "someone else's CRD", "pruned")
+	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeInDoubt, "someone else's CRD", "pruned")
 }
 
 func TestARunGoesOnAfterItsCRDWasReplacedWithItsAnnotations(t *testing.T) {
@@ -154,20 +150,20 @@ func TestRollbackRestoresWhatTheOldCRDHasPruned(t *testing.T) {
 	w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
 }
 
-func TestAResumedRollbackSaysThatStatusesMayHaveBeenReset(t *testing.T) {
+func TestAResumedRollbackNamesTheStatusesThatWereReset(t *testing.T) {
 	t.Parallel()
-	const warning = "the rollback before this one"
+	const warning = "status.available"
 	t.Run("rollback", func(t *testing.T) {
 		w := newWorldWithNoHold(t)
 		w.killRollbackAfterAReset()
-		w.wantProblem(w.rollback(migrations.RolledBack).Warnings, migrations.CodeStatusReset, warning)
+		w.wantProblem(w.rollback(migrations.RolledBack).Warnings, migrations.CodeStatusReset, warning, "a")
 		w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
 	})
 	t.Run("a run that finishes it first", func(t *testing.T) {
 		w := newWorldWithNoHold(t)
 		w.killRollbackAfterAReset()
 		w.options.RollbackOnFailure = true
-		w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeStatusReset, warning)
+		w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeStatusReset, warning, "a")
 	})
 }
 
@@ -194,7 +190,7 @@ func TestRollbackTakesNothingForLostThatTheOldCRDOnlyHides(t *testing.T) {
 	w.wantStored("a", "v1", unshaped())
 }
 
-func TestRollbackRestoresWhatTheOldCRDHasPrunedOfAHalfWrittenObject(t *testing.T) {
+func TestRollbackNamesAHalfWrittenObjectThatTheOldCRDHasPruned(t *testing.T) {
 	t.Parallel()
 	for writes := 1; writes <= 3; writes++ {
 		t.Run(fmt.Sprint("after write ", writes), func(t *testing.T) {
@@ -203,12 +199,7 @@ func TestRollbackRestoresWhatTheOldCRDHasPrunedOfAHalfWrittenObject(t *testing.T
 			w.signalAt(os.Kill, writes, func(c call) bool { return c.isWrite() && strings.Contains(c.URL.Path, "/widgets/a") }, "migrate")
 			w.syncAndWait(old)
 			w.must(w.patch("operator", "v1", "a", "status: {beat: 5}"))
-			if writes == 3 { // the mark is off, and nothing else says that the spec is unedited
-				w.wantProblem(w.rollback(migrations.Unfinished).Problems, migrations.CodeInDoubt, "is gone", "a")
-				return
-			}
-			w.rollback(migrations.RolledBack)
-			w.wantStored("a", "v1", unshaped("beat: 1", "beat: 5"))
+			w.wantInDoubt(w.rollback, migrations.Unfinished, "a")
 		})
 	}
 }
@@ -220,5 +211,5 @@ func TestAPrunedStatusIsInDoubtAlsoWhereTheStepsWouldFillIt(t *testing.T) {
 	w.must(w.patch("patcher", "v1", "a", "status: {available: 109}"))
 	w.syncAndWait(old)
 	w.must(w.patch("patcher", "v1", "a", "status: {beat: 5}"))
-	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "status.available", "a")
+	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "someone else's CRD", "a")
 }

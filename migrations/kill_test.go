@@ -193,12 +193,15 @@ func TestEditsUnderTheTargetSurviveALateResume(t *testing.T) {
 	t.Parallel()
 	for method, setUp := range scenarios {
 		t.Run(method, func(t *testing.T) {
-			w := newWorld(t)
+			w := newWorldWithNoHold(t)
 			setUp(w)
 			version := w.targetVersion()
 			w.signalAt(os.Kill, 1, atTarget(w), "migrate")
 			testcluster.Eventually(t, func() error { return w.patch("user", version, "a", "spec: {replicas: 9, note: null}") })
 			w.must(w.patch("operator", version, "b", "status: {hint: null, phase: Down}"))
+			if method == "inPlace" || method == "acrossInPlace" { // only then does the run move fields itself
+				w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a", "b"))
+			}
 			w.migrate(migrations.Migrated)
 			w.wantStored("a", version, strings.Replace(newContent, "replicas: 3, note: keep", "replicas: 9", 1))
 			w.wantStored("b", version, strings.Replace(newContent, "hint: h, phase: Up", "phase: Down", 1))

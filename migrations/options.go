@@ -16,7 +16,7 @@ import (
 )
 
 // Options describe a run. Rollback reads only those from Namespace to Progress, WaitForLock,
-// OwnedResources, HostWebhook with its Service or URL, Run and Force. It takes the Migrations from
+// OwnedResources, Run and Force. It takes the Migrations from
 // the backup, and from Converter where that has none, or they call Go functions.
 type Options struct {
 	// CRDs are the ones to end up with.
@@ -61,7 +61,7 @@ type Options struct {
 	// RollbackOnFailure undoes a run that does not finish, even if its context has ended.
 	RollbackOnFailure bool
 	// WithoutWebhook converts across versions here, although there is a conversion
-	// webhook. The kind is not served while that lasts.
+	// webhook. Clients at every version read the new shape meanwhile.
 	WithoutWebhook bool
 	// WebhookService or WebhookURL, if set, becomes the conversion webhook of the CRDs that need
 	// one. With HostWebhook, it is only how the API server reaches that.

@@ -101,13 +101,13 @@ func TestStepsThatOnlyAddAndRemoveNeedNoWebhookAndNoOutage(t *testing.T) {
 func TestARunInPlaceServesTheOldVersionAndWarnsOfWhatItShows(t *testing.T) {
 	w := newWorld(t)
 	scenarios["acrossInPlace"](w)
-	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "v1")
+	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeOutage, "in the shape that it has reached")
 	w.options.Concurrency = 1
 	w.before(writing("/widgets/b"), func() {
 		equal[any](t, "the new field at the old version", int64(3), valueAt(w.get("v1", "a").Object, "spec.replicas"))
 		equal[any](t, "the old field of an object that is still to come", int64(3), valueAt(w.get("v1", "b").Object, "spec.size"))
 	})
-	w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeOutage, "v1")
+	w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeOutage, "in the shape that it has reached")
 }
 
 func TestWhatAClientCopiesFromAReadOnlyBridgeDoesNotStopARun(t *testing.T) {

@@ -51,7 +51,7 @@ func TestAFailedAutomaticRollbackIsReported(t *testing.T) {
 	report, err := migrations.Migrate(t.Context(), w.config, w.options)
 	w.judge(migrations.Unfinished, report, err)
 	w.wantProblem(report.Problems, migrations.CodeRollbackFailed, "default/a: spec.")
-	w.wantProblem(report.Rollback.Problems, migrations.CodeEditedSince, "", "a")
+	w.wantProblem(report.Rollback.Problems, migrations.CodeInDoubt, "spec.replicas", "a")
 	equal(t, "whether the error tells of both", true, strings.Contains(err.Error(), "not this one") && strings.Contains(err.Error(), "the rollback failed too"))
 
 	output, _ := w.command("migrate", "--rollback-on-failure").Output()

@@ -1,13 +1,14 @@
 package migrations_test
 
 import (
-	"net/http"
+	"bytes"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/testcluster"
 	"github.com/crdshift/crdshift/migrations"
 )
@@ -35,12 +36,12 @@ func TestRollbackCarriesALaterStatusBack(t *testing.T) {
 			warnings := slices.DeleteFunc(remarks(w.rollback(migrations.RolledBack)), func(p migrations.Problem) bool { return p.Code == migrations.CodeOutage })
 			equal(t, "the warnings", []migrations.Problem{}, warnings)
 			w.wantStored("a", "v1", strings.NewReplacer("ready: 2", "ready: 7", "Up", "Down", "hint: h", "hint: i").Replace(oldContent))
-			equal(t, "what the later writer owns", "{status:{phase}}", w.owners("a")["new-operator GROUP/v1"])
+			equal(t, "what the later writer owns", "{spec:{hint},status:{phase,ready}}", w.owners("a")["new-operator GROUP/v1"])
 		})
 	}
 }
 
-func TestWritesDuringARollbackAreCarriedBack(t *testing.T) {
+func TestWritesDuringARollbackAreNamedAndCarriedBack(t *testing.T) {
 	t.Parallel()
 	for name, moment := range map[string]func(*world) func(call) bool{
 		"during the rewrite": func(*world) func(call) bool { return writing("/widgets/z") },
@@ -56,6 +57,9 @@ func TestWritesDuringARollbackAreCarriedBack(t *testing.T) {
 				w.check(w.patch("user", "v1", "old-shaped", "spec: {size: 8}"))
 				w.check(w.patch("operator", "v1", "status", "status: {available: 6}"))
 			})
+			report := w.wantInDoubt(w.rollback, migrations.Unfinished, "edited", "old-shaped", "status")
+			w.must(w.patch("admin", "v1", "status", "status: {ready: null}"))
+			w.followCure(report)
 			w.rollback(migrations.RolledBack)
 			w.wantStored("created", "v1", "spec: {size: 7}")
 			w.wantStored("edited", "v1", unshaped("size: 1", "size: 9"))
@@ -65,14 +69,17 @@ func TestWritesDuringARollbackAreCarriedBack(t *testing.T) {
 	}
 }
 
-func TestAnEditJustBeforeTheOutageOfARollbackEndsThatOutage(t *testing.T) {
+func TestAnEditJustBeforeTheHoldOfARollbackIsNotLost(t *testing.T) {
 	w := newWorld(t)
 	scenarios["acrossInPlace"](w)
 	w.to(w.crd("v2", withExtra)).migrate(migrations.Migrated)
-	w.before(func(c call) bool { return c.Method == http.MethodPut && c.writes(w.name()) }, func() { w.check(w.patch("user", "v2", "a", "spec: {extra: 9}")) })
-	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeEditedSince, "spec.extra", "a")
+	w.before(func(c call) bool { return c.writes(w.name()) && bytes.Contains(c.body, []byte(marks.RollingBack)) }, func() { w.check(w.patch("user", "v2", "a", "spec: {extra: 9}")) })
+	w.wantProblem(w.rollback(migrations.Unfinished).Problems, migrations.CodeEditedSince, "spec.extra", "a")
 	equal[any](t, "the new field", int64(9), valueAt(w.get("v2", "a").Object, "spec.extra"))
-	w.migrate(migrations.UpToDate)
+	w.direct()
+	w.must(w.patch("user", "v2", "a", "spec: {extra: null}"))
+	w.rollback(migrations.RolledBack)
+	w.wantStored("a", "v1", oldContent)
 }
 
 func TestTheSameCommandFinishesAfterAKillDuringItsOwnRollback(t *testing.T) {

@@ -43,7 +43,7 @@ type play struct {
 
 	definitions [2]*definition
 	model       map[string]*widget
-	// isConfirmed is true once the disturbed run has noted that it is done with the objects.
+	// isConfirmed is true once the disturbed run has had its last look at the objects.
 	isConfirmed bool
 	// wasBridged is true if it had changed the CRD by the time of the action, and so had its hold.
 	wasBridged, wasDisturbed, wasNamed bool
@@ -135,8 +135,8 @@ func (p *play) path(in shape, name string) string {
 	return strings.TrimSuffix(fmt.Sprintf("/apis/%s/%s/namespaces/%s/widgets/%s", p.group, p.versionOf(in), namespace, name), "/")
 }
 
-// run calls the library. If disturb, which may be nil, returns true after a write, the run is killed.
-func (p *play) run(command string, disturb func(*http.Request) (kill bool)) *migrations.Report {
+// run calls the library. disturb, which may be nil, is called ahead of each write and after it. If it returns true, the run is killed.
+func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool) (kill bool)) *migrations.Report {
 	ctx, cancel := context.WithCancel(p.Context())
 	defer cancel()
 	config := rest.CopyConfig(p.config)
@@ -151,10 +151,14 @@ func (p *play) run(command string, disturb func(*http.Request) (kill bool)) *mig
 				body, _ = io.ReadAll(r.Body)
 				r.Body = io.NopCloser(bytes.NewReader(body))
 			}
-			response, err := next.RoundTrip(r)
-			if disturb != nil && err == nil && response.StatusCode < http.StatusMultipleChoices && isWork(call{Request: r, body: body}) {
+			mayDisturb := disturb != nil && isWork(call{Request: r, body: body})
+			if mayDisturb {
 				p.isConfirmed = p.isConfirmed || bytes.Contains(body, []byte("-verified-")) || bytes.Contains(body, []byte("-restored-"))
-				if disturb(r) {
+				disturb(r, false)
+			}
+			response, err := next.RoundTrip(r)
+			if mayDisturb && err == nil && response.StatusCode < http.StatusMultipleChoices {
+				if disturb(r, true) {
 					cancel()
 				}
 			}
@@ -182,7 +186,7 @@ func (p *play) run(command string, disturb func(*http.Request) (kill bool)) *mig
 	return report
 }
 
-// perform plays the story. isTheWrite picks the one after which the action comes.
+// perform plays the story. isTheWrite picks the one at which the action comes.
 func (p *play) perform(isTheWrite func(writes int, r *http.Request) bool) {
 	p.setUp()
 	if p.command == "rollback" {
@@ -192,8 +196,12 @@ func (p *play) perform(isTheWrite func(writes int, r *http.Request) bool) {
 		p.laggard = p.lagging()
 	}
 	writes := 0
-	report := p.run(p.command, func(r *http.Request) bool {
-		p.wasBridged = p.wasBridged || !p.wasDisturbed && r.Method == http.MethodPut
+	report := p.run(p.command, func(r *http.Request, hasLanded bool) bool {
+		p.wasBridged = p.wasBridged || !p.wasDisturbed && hasLanded && r.Method == http.MethodPut
+		// A run that goes on is disturbed after its reads. What comes before those is like an action after a kill.
+		if isKill := p.then != ""; hasLanded != isKill {
+			return false
+		}
 		if writes++; p.wasDisturbed || !isTheWrite(writes, r) {
 			return false
 		}

@@ -18,21 +18,21 @@ import (
 )
 
 // The simulation enumerates what the campaign leaves to chance: every write of a run, against every action of
-// another writer just after it, with the run going on, or killed and then resumed or rolled back.
+// another writer. That comes just ahead of the write, or the run is killed after it, and then resumed or rolled back.
 
 // story is one such case.
 type story struct {
 	// version is that of the new CRD.
 	version string
 	hasHold bool
-	// command is the one that is disturbed after a write, and then is the one that follows its kill, or "" for no kill.
+	// command is the one that is disturbed at a write, and then is the one that follows its kill, or "" for no kill.
 	command, then string
 	write         int
 	action        string
 }
 
 func (s story) String() string {
-	return fmt.Sprintf("to %s, hold %t: %q after write %d of %s, then %q", s.version, s.hasHold, s.action, s.write, s.command, s.then)
+	return fmt.Sprintf("to %s, hold %t: %q at write %d of %s, then %q", s.version, s.hasHold, s.action, s.write, s.command, s.then)
 }
 
 // endings are the pairs of story.command and story.then.

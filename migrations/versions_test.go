@@ -118,7 +118,13 @@ func TestADeadOldWebhookIsTakenOff(t *testing.T) {
 	w.wantStored("old", "v2", newContent)
 	w.wantStored("new", "v2", "spec: "+newSpec)
 	w.rollback(migrations.RolledBack)
-	equal(t, "the objects", objects, w.stored("widgets", "generation"))
+	equal(t, "the object at the storage version", objects["new"], w.stored("widgets", "generation")["new"])
+	w.wantStored("old", "v2", newContent) // which can be read with no webhook
+	_, withWebhook = w.serve()
+	w.replaceCRD("v2", withWebhook(w.crd("v2", newSchema, "v1", oldSchema)))
+	for _, part := range []string{"spec", "status"} {
+		equal(t, "its "+part+" at v1, once a webhook is back", w.object("v1", "old", oldContent[1:len(oldContent)-1]).Object[part], w.get("v1", "old").Object[part])
+	}
 }
 
 func TestDowngrade(t *testing.T) {

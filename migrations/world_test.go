@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -568,3 +569,17 @@ var scenarios = map[string]func(*world){
 }
 
 func (w *world) targetVersion() string { return w.options.CRDs[0].Spec.Versions[0].Name }
+
+// wantInDoubt takes a run that has to name just these objects.
+func (w *world) wantInDoubt(run func(migrations.Outcome) *migrations.Report, outcome migrations.Outcome, names ...string) *migrations.Report {
+	w.Helper()
+	report, named := run(outcome), []string{}
+	for _, p := range report.Problems {
+		equal(w, "the problem", migrations.CodeInDoubt, p.Code)
+		for _, object := range p.Objects {
+			named = append(named, path.Base(object))
+		}
+	}
+	equal(w, "the objects in doubt", names, slices.Compact(slices.Sorted(slices.Values(named))))
+	return report
+}

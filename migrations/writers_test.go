@@ -52,6 +52,7 @@ func TestAnEditAfterTheBackupIsNotUndoneFromIt(t *testing.T) {
 			if killed {
 				w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
 				edit()
+				w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "element", "reshaped"))
 			} else {
 				w.before(writing("/widgets/a"), edit)
 			}
@@ -64,27 +65,27 @@ func TestAnEditAfterTheBackupIsNotUndoneFromIt(t *testing.T) {
 	}
 }
 
-func TestEditsOfAHalfWrittenObjectWin(t *testing.T) {
+func TestAnEditOfAHalfWrittenObjectIsNamedAndStays(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		name, killedAfter string
-		patches           []string
-		want              string
+		name, killedAfter, patch string
+		isInDoubt                bool
+		want                     string
 	}{
-		{"none", "/widgets/a", nil, reshaped()},
-		{"of the new spec", "/widgets/a", []string{"spec: {replicas: null, allow: [{cidr: B}]}"}, reshaped("replicas: 1, ", "", "{cidr: A}, ", "")},
-		{"of the old status", "/widgets/a", []string{"status: {ready: 7}"}, reshaped("available: 2", "available: 7")},
-		{"of the pending field", "/widgets/a", []string{"status: {hint: mine}"}, reshaped("hint: h", "hint: mine")},
-		{"that set it and delete it", "/widgets/a", []string{"status: {hint: mine}", "status: {hint: null}"}, reshaped(", hint: h", "")},
-		{"that delete it once it is written", "/a/status", []string{"status: {hint: null, available: null}"}, reshaped(", hint: h", "", "available: 2, ", "")},
-		{"that wipe the mark", "/widgets/a", []string{"metadata: {managedFields: [{}]}"}, reshaped()},
+		{"of a field that no step names", "/widgets/a", "spec: {image: b}", false, reshaped("image: a", "image: b")},
+		{"that wipes the field owners", "/widgets/a", "metadata: {managedFields: [{}]}", false, reshaped()},
+		{"of the new spec", "/a/status", "spec: {replicas: null, allow: [{cidr: B}]}", true, reshaped("replicas: 1, ", "", "{cidr: A}, ", "")},
+		{"of the old status", "/widgets/a", "status: {ready: 7, hint: h}", true, reshaped("available: 2", "available: 7")},
+		{"of the pending field", "/widgets/a", "status: {hint: mine}", true, reshaped("hint: h", "hint: mine")},
+		{"that deletes it once it is written", "/a/status", "status: {hint: null, available: null}", true, reshaped(", hint: h", "", "available: 2, ", "")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorldWithNoHold(t)
 			withReshaping(w, "a")
 			w.signalAt(os.Kill, 1, writing(c.killedAfter), "migrate")
-			for _, patch := range c.patches {
-				w.must(w.patch("other", "v1", "a", patch))
+			w.must(w.patch("other", "v1", "a", c.patch))
+			if c.isInDoubt {
+				w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
 			}
 			w.migrate(migrations.Migrated)
 			w.wantStored("a", "v1", c.want)
@@ -95,7 +96,7 @@ func TestEditsOfAHalfWrittenObjectWin(t *testing.T) {
 	}
 }
 
-func TestAnObjectWithNoFieldOwnersIsMarkedToo(t *testing.T) {
+func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {
 	w := newWorld(t)
 	withReshaping(w, "a")
 	w.must(w.patch("other", "v1", "a", "metadata: {managedFields: [{}]}"))
@@ -113,8 +114,17 @@ func TestAValueThatTheSpecTakesFromTheStatusIsTakenOnce(t *testing.T) {
 	w.to(w.crd("v1", twoFields)).migration("v1", "v1", "- move: {from: status.c, to: spec.b}")
 	w.signalAt(os.Kill, 1, writing("/widgets/w"), "migrate")
 	w.must(w.patch("user", "v1", "w", "spec: {b: null}"))
-	w.migrate(migrations.Migrated)
-	w.wantStored("w", "v1", "spec: {a: 1}")
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "w")
+	equal[any](t, "the spec", map[string]any{"a": 1.0}, w.stored("widgets")["w"]["spec"])
+}
+
+func TestAValueThatTheStatusTakesFromTheSpecIsTakenOnce(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w, "b")
+	w.must(w.apply("v1", "a", "{hint: h}"))
+	w.before(writing("/widgets/b"), func() { w.check(w.patch("operator", "v1", "a", "status: {hint: null}")) })
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "a")
+	equal(t, "the hint", nil, valueAt(w.stored("widgets")["a"], "status.hint"))
 }
 
 func TestAnOldDefaultSurvivesOthersWrites(t *testing.T) {

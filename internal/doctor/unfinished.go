@@ -32,7 +32,7 @@ func (e *exam) checkRun(ctx context.Context, k *kind, live *apiextensionsv1.Cust
 
 	f := Finding{
 		Code: UnfinishedMigration, Severity: Error, Object: k.object(),
-		Cause:    "a migration has not finished, so the CRD may be a bridge that validates little, over objects of both shapes",
+		Cause:    "a migration has not finished, so the CRD may be a bridge over objects of both shapes",
 		Evidence: []string{fmt.Sprintf("run %s is marked %s", run.ID, run.State)},
 		Advice:   "The same crdshift migrate command finishes it; crdshift rollback undoes it.",
 		Cure:     e.settleCommand(k, run),

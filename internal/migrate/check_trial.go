@@ -70,7 +70,7 @@ func (t *trial) try(ctx context.Context, object *jsontree.Node) error {
 	if result.OldShape {
 		t.oldShape.Store(true)
 	}
-	if t.crd.State() == install.StrictBridge || !t.strategy.NeedsBridge {
+	if state := t.crd.State(); state == install.Bridge || state == install.StrictBridge || !t.strategy.NeedsBridge {
 		// The rewrite meets this very schema, and so whatever a mutating webhook has made invalid.
 		result.Fault = cmp.Or(result.Fault, result.Invalid)
 	}

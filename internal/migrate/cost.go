@@ -46,9 +46,13 @@ func (p *pipeline) estimate(u *crdUpgrade) (e Estimate) {
 		e.EtcdBytes += c.listed // before and after are alike, and compress to less than one of them
 	}
 	if u.hold.isPossible && len(u.strategy.Held) > 0 {
+		writes := 0
+		for _, other := range p.upgrades { // no hold goes before the objects of every CRD are written
+			writes += other.predictions.cost.writes
+		}
 		rate := min(writesPerSecond, cmp.Or(p.run.QPS, writesPerSecond))
 		e.Held = journal.PrintPaths(u.strategy.Held)
-		e.HoldSeconds = int(math.Ceil((fixedTime + 2*p.run.Settle.Time()).Seconds() + float64(c.writes)/rate))
+		e.HoldSeconds = int(math.Ceil((fixedTime + 2*p.run.Settle.Time()).Seconds() + float64(writes)/rate))
 	}
 	return e
 }

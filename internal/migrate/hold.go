@@ -123,8 +123,8 @@ func (p *pipeline) exit(ctx context.Context, cause error) error {
 		return cause // another run has the holds now
 	}
 	_ = kube.EachCRD(held, func(u *crdUpgrade) error {
-		// Across versions, the bridge notes a new object's version.
-		exceptions := hold.Exceptions{Creates: !u.strategy.HoldsCreates || u.strategy.Converts, Named: u.named()}
+		// Across versions, the bridge notes a new object's version. Nothing tells the sense of a name that is used again.
+		exceptions := hold.Exceptions{Creates: !u.strategy.ReusesNames, Named: u.named()}
 		err := u.hold.Except(ctx, exceptions)
 		if err == nil {
 			err = u.hold.Await(ctx)

@@ -29,20 +29,20 @@ type planner struct {
 	// earlier may be nil.
 	earlier *journal.Index
 	// These are for plan.Object.
-	held, bridged, confirming bool
-	notes                     *problem.List
+	held, wasHeld, bridged, confirming bool
+	notes                              *problem.List
 }
 
 func (u *crdUpgrade) newPlanner(notes *problem.List) planner {
 	return planner{
 		planner: u.direction.planner(u.strategy, u.run), emitter: u.emitter, earlier: u.earlier, notes: notes,
-		held: u.hold.inForce, bridged: u.crd.AcceptsBothShapes(),
+		held: u.hold.inForce, wasHeld: u.hold.WasBound(), bridged: u.crd.AcceptsBothShapes(),
 	}
 }
 
 // plan returns an error only if that ends the run. An object's own faults are in its work.
 func (p planner) plan(ctx context.Context, o plan.Object) (*objectWork, error) {
-	o.Held, o.Bridged, o.Confirming = p.held, p.bridged, p.confirming
+	o.Held, o.WasHeld, o.Bridged, o.Confirming = p.held, p.wasHeld, p.bridged, p.confirming
 	if p.earlier != nil {
 		earlier, err := p.earlier.History(ctx, o.Live)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 )
 
-// With no hold, someone else can install another CRD during a run. Any write under that prunes
+// With no hold, or before it is in force, someone else can install another CRD during a run. Any write under that prunes
 // what it has no place for, so the objects that were written meanwhile are in doubt.
 
 // noticeReplacement makes the journal say so, for now to this process alone.

@@ -143,7 +143,7 @@ func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
 func (b *backward) hidesData(u *crdUpgrade) bool {
 	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
 	if isOver := mark == nil || mark.State == marks.Finished; !b.finished || !isOver {
-		return !u.hold.WasBound() && u.crd.WasReplaced(record.Old)
+		return u.crd.WasReplaced(record.Old)
 	}
 	return !bridge.SameSchemas(live, record.Target) && !b.onlyAdds(live)
 }

@@ -143,7 +143,7 @@ func (m *upgrade) readBackup(ctx context.Context) error {
 		m.resumed.altered = m.resumed.altered || alters(part, f.facts.Target)
 	})
 	for _, u := range m.upgrades {
-		if record := m.forwards[u].recorded; record != nil && u.crd.Live() != nil && !u.hold.WasBound() && u.crd.WasReplaced(record.Old) {
+		if record := m.forwards[u].recorded; record != nil && u.crd.Live() != nil && u.crd.WasReplaced(record.Old) {
 			u.noticeReplacement()
 		}
 	}

@@ -172,6 +172,15 @@ func (entries Entries) WithAnnotation(manager, apiVersion, annotation string) En
 	return entries.with(e, e.set)
 }
 
+// WithoutAnnotation returns entries in which nobody owns one annotation.
+func (entries Entries) WithoutAnnotation(annotation string) (out Entries) {
+	field := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", annotation))
+	for _, e := range entries {
+		out = out.with(e, e.set.Difference(field))
+	}
+	return out
+}
+
 func newEntry(manager string, operation metav1.ManagedFieldsOperationType, apiVersion string) Entry {
 	return Entry{metav1.ManagedFieldsEntry{Manager: manager, Operation: operation, APIVersion: apiVersion, FieldsType: "FieldsV1"}, fieldpath.NewSet()}
 }

@@ -70,7 +70,7 @@ func Decide(f Facts) (s Strategy, err error) {
 	}
 	converting := len(s.OtherVersions) > 0
 	s.Held = f.held(s)
-	s.HoldsCreates = s.Converts || s.kind != nil && f.Kind().Settled().Included() > f.Included
+	s.ReusesNames = s.kind != nil && f.Kind().Settled().Included() > f.Included
 	s.ForceWrite = converting || s.bridge.DefaultChanges()
 
 	schemasHide := s.Steps.HidesData || len(f.LostVersions) > 0 || converting && f.schemasDiffer(s)

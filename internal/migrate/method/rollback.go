@@ -53,8 +53,9 @@ func DecideRollback(f RollbackFacts) Strategy {
 	}
 	s.Steps = f.stepPaths(s)
 	old := f.OldSchemas.Get(crd.GroupKind(&target).WithVersion(s.Version))
-	s.Held = outermost(slices.Concat(s.Steps.Held, lacking(f.UpgradedSchema, old, nil)), f.Upgraded, &target)
-	s.HoldsCreates = s.Converts
+	// The dropped values come back. Those of the status are left to the old operator, which may be running.
+	returning := lacking(old, f.UpgradedSchema, []objpath.Path{objpath.Of("status")})
+	s.Held = outermost(slices.Concat(s.Steps.Held, lacking(f.UpgradedSchema, old, nil), returning), f.Upgraded, &target)
 	s.bridge = bridge.Bridge{
 		From: f.unbridged(), To: &target, NoDefaults: true, Written: s.Steps.Written, Reveals: s.Converts,
 		Versions: slices.Concat(crd.VersionNames(&target), f.Record.Versions, f.LostVersions),

@@ -70,8 +70,8 @@ type Strategy struct {
 	Converts bool
 	// Held are the fields that nobody else may change. Their paths have no list in them, and none is below another.
 	Held []objpath.Path
-	// HoldsCreates is true if the shape of a new object could not be told.
-	HoldsCreates bool
+	// ReusesNames is true if the steps give up a field's name and use it again, so that the shape of a new object cannot be told.
+	ReusesNames bool
 
 	// NeedsBridge is false where the live CRD can stand until the target replaces it.
 	NeedsBridge bool
@@ -128,7 +128,7 @@ func (s Strategy) NeedsHold() bool {
 
 // HoldTerms returns what the hold refuses until the last pass.
 func (s Strategy) HoldTerms() hold.Terms {
-	terms := hold.Terms{Fields: s.Held, Scale: s.bridge.Scales(s.Held), Exceptions: hold.Exceptions{Creates: !s.HoldsCreates}}
+	terms := hold.Terms{Fields: s.Held, Scale: s.bridge.Scales(s.Held), Exceptions: hold.Exceptions{Creates: !s.ReusesNames && !s.Converts}}
 	if bridge.HasWebhook(crdSpec{Conversion: s.Conversion}) {
 		terms.Version = s.Version
 	}
@@ -222,7 +222,8 @@ func (s Strategy) CheckVersions(live *definition, bridged bool) (versions []stri
 
 // takesWebhookOff reports whether objects change their version without the webhook that live has.
 func (s Strategy) takesWebhookOff(live *definition) bool {
-	return len(s.OtherVersions) > 0 && bridge.HasLastingWebhook(live.Spec) && !bridge.HasWebhook(crdSpec{Conversion: s.Conversion})
+	changesVersion := len(s.OtherVersions) > 0 || s.Converts
+	return changesVersion && bridge.HasLastingWebhook(live.Spec) && !bridge.HasWebhook(crdSpec{Conversion: s.Conversion})
 }
 
 // ViewVersion returns the older version at which objects are read as well, or "". It

@@ -31,6 +31,9 @@ type carried struct {
 
 // carryBack runs the inverse steps, and accounts for all that the old CRD would prune or refuse.
 func (u undoing) carryBack(live *jsontree.Node) (c carried) {
+	if u.mayBeOld() && !u.isChecked && u.hasOldData(live) && u.hasNewData(live) {
+		return carried{faults: problem.Faults{u.Run.inDoubt("it has fields of both shapes, and the steps cannot tell which are meant")}}
+	}
 	var err error
 	if c, err = u.invert(live); err != nil {
 		c.faults = problem.Faults{problem.New(u.refusalCode(), "the steps cannot take it back: %s", StepFault(err).Cause).WithCure("edit the object, and roll back again")}

@@ -36,8 +36,8 @@ type Object struct {
 	IsOwn bool
 	// Unwritten are the parts for which the API server has just refused the latest entry's write.
 	Unwritten journal.Parts
-	// Held is true if the hold is in force.
-	Held bool
+	// Held is true if the hold is in force, and WasHeld if this process has found it so.
+	Held, WasHeld bool
 	// Bridged is true if Live was read under a CRD that accepts both shapes, and Confirming if under the run's target.
 	Bridged, Confirming bool
 }

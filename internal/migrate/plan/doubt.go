@@ -71,5 +71,8 @@ func withoutCheck(object *jsontree.Node) *jsontree.Node {
 	if annotations.Len() == 0 {
 		object.Get("metadata").Delete("annotations")
 	}
+	if owners, err := ownersOf(object).WithoutAnnotation(marks.CheckedAnnotation).Encode(); err == nil && isTracked(object) {
+		object.Get("metadata").Set("managedFields", owners)
+	}
 	return object
 }

@@ -75,6 +75,9 @@ func (f Forward) Plan(o Object) Change {
 	isConverted := o.History.Verified && from.entry == nil || from.isChecked && from.isEdited
 	f = f.forObject(input, isConverted)
 	c, faults := f.convert(o, input)
+	if faults != nil && from.isWritten && from.isEdited { // they may be about values that only the journal has
+		return failure(f.Run.inDoubt("its status was edited between the run's two writes: " + faults[0].Cause))
+	}
 	if faults == nil {
 		faults = slices.Concat(f.checkAge(o, from, c), f.checkOldDefaults(o, from, input), f.checkWebhook(o, from, c))
 	}

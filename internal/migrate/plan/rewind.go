@@ -62,8 +62,12 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 	noted, mainIsNext := o.History.Note.Unwritten, at[mainPart].state == before && at[statusPart].state == neither
 	unwritten := journal.Parts{Main: o.Unwritten.Main || noted.Main, Status: o.Unwritten.Status || noted.Status || mainIsNext}
 	for _, p := range parts {
+		if mayBeDeleted(p, at, o) {
+			at[p].state = neither
+		}
+		isSettled := from.isChecked && at[p].state == neither && at[mainPart].state == after
 		switch {
-		case p.in(unwritten):
+		case p.in(unwritten) && !isSettled:
 			from.isEdited = from.isEdited || at[p].state == neither
 			at[p].state = before
 		case at[p].state != neither:
@@ -91,6 +95,20 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 		from.object = withMetadataOf(from.object, from.entry.Before, "managedFields", "generation")
 	}
 	return from, nil
+}
+
+// mayBeDeleted reports whether a part may look unwritten only because someone has deleted the values that it was given
+// from the other part. The spec's generation counts both writes. For a status, only this process can know of its own.
+func mayBeDeleted(p part, at [len(parts)]position, o Object) bool {
+	t := at[p].transition
+	onlyAdds := !slices.ContainsFunc(t.differences(p, t.before, t.after), func(d jsontree.Change) bool { return d.Old != nil })
+	if at[p].state != before || !onlyAdds || o.Held || o.WasHeld {
+		return false
+	}
+	if p == statusPart {
+		return o.IsOwn && at[mainPart].state == after
+	}
+	return at[statusPart].state != both && cr.Generation(o.Live) >= cr.Generation(t.before)+2
 }
 
 // locate tries the latest entry first. An earlier one counts where a corrected Migration has yet to be applied.

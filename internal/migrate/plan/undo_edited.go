@@ -67,17 +67,25 @@ func (u undoing) upgraded(object *jsontree.Node) *jsontree.Node {
 
 // wasEditedInOldShape reports whether an object is right once the unedited parts are reverted.
 func (u undoing) wasEditedInOldShape(t transition, states [len(parts)]state, object, reverted *jsontree.Node) bool {
-	if !u.mayBeOld() || !slices.Contains(states[:], neither) || !u.fitsOld(reverted) {
+	wasWritten := states[mainPart] == neither && states[statusPart] == after // the main part comes first
+	if !u.mayBeOld() || !slices.Contains(states[:], neither) || wasWritten || !u.fitsOld(reverted) {
 		return false
 	}
 	isUnconverted := u.isAcross() && cr.Version(object) == u.Strategy.Version || states[mainPart] == before
 	for _, p := range parts {
 		isOld := isUnconverted || u.hasOldData(p.of(object)) || t.differences(p, reverted, u.upgraded(reverted)) != nil && !u.isAcross()
-		if states[p] == neither && !isOld {
+		// A client with the old types erases a converted object, which then looks like an old one with no values.
+		mayBeErased := !u.History.Verified && !u.isChecked && slices.ContainsFunc(t.differences(p, t.before, object), isFieldGone)
+		if states[p] == neither && (!isOld || mayBeErased) {
 			return false
 		}
 	}
 	return true
+}
+
+// isFieldGone is false for an element that has left a list: pruning never does that.
+func isFieldGone(d jsontree.Change) bool {
+	return d.New == nil && d.Path[len(d.Path)-1].Kind == objpath.Field
 }
 
 // carryEdits takes an object through the inverse steps, once all of it has the new shape.
@@ -86,8 +94,7 @@ func (u undoing) carryEdits(t transition, states [len(parts)]state, object *json
 	for _, p := range parts {
 		edits := t.differences(p, t.after, object)
 		// A value that is gone may have been on its way from the other part.
-		isGone := func(d jsontree.Change) bool { return d.New == nil && !inList(d.Path) }
-		isUnclear := slices.ContainsFunc(edits, isGone) || u.hasOldData(p.of(object))
+		isUnclear := slices.ContainsFunc(edits, isFieldGone) || u.hasOldData(p.of(object))
 		if states[p] == neither && mayBeHalfWritten && isUnclear && !u.isChecked {
 			return carried{faults: problem.Faults{u.Run.inDoubt(causeOf(edits))}}
 		}

@@ -111,6 +111,10 @@ func (r call) isApply() bool { return r.Header.Get("Content-Type") == string(typ
 
 // completeCRD gives a CRD its defaults, its generation and its stored versions.
 func completeCRD(r call, old, next object) (object, *apierrors.StatusError) {
+	if r.Subresource == "" && reflect.DeepEqual(old["spec"], next["spec"]) { // most writes are of a lock or a mark
+		next["status"], metadata(next)["uid"], metadata(next)["generation"] = old["status"], metadata(old)["uid"], metadata(old)["generation"]
+		return next, nil
+	}
 	var was, is definition
 	if err := errors.Join(json.Unmarshal(encode(old), &was), json.Unmarshal(encode(next), &is)); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())

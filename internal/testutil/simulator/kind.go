@@ -72,7 +72,7 @@ func (k *kind) read(data []byte, version string) object {
 	if stored == nil {
 		return nil
 	}
-	stored.Prune(value)
+	prune(stored, value)
 	stored.Default(value)
 	return k.convert(value, version)
 }
@@ -80,7 +80,7 @@ func (k *kind) read(data []byte, version string) object {
 func (k *kind) convert(value object, version string) object {
 	value = runtime.DeepCopyJSON(value)
 	value["apiVersion"] = k.Spec.Group + "/" + version
-	k.schemas[version].Prune(value)
+	prune(k.schemas[version], value)
 	return value
 }
 
@@ -119,4 +119,12 @@ func (scheme) New(gvk schema.GroupVersionKind) (runtime.Object, error) {
 	value := new(unstructured.Unstructured)
 	value.SetGroupVersionKind(gvk)
 	return value, nil
+}
+
+// prune leaves out the metadata, which takes the longest and has no unknown field in any story.
+func prune(schema *crd.Schema, value object) {
+	meta := value["metadata"]
+	delete(value, "metadata")
+	schema.Prune(value)
+	value["metadata"] = meta
 }
