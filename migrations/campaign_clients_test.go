@@ -39,6 +39,8 @@ type clients struct {
 	serial int
 	// statusOnly keeps them to status and labels, which a rollback has to carry back.
 	statusOnly bool
+	// edited names the objects that they have written since the last run that succeeded.
+	edited map[string]bool
 	// log holds each object's acknowledged writes, for the message of a failure.
 	log map[string][]string
 }
@@ -46,7 +48,7 @@ type clients struct {
 func newClients(w *world, seed int, counts *campaignCounts) *clients {
 	return &clients{
 		world: w, rest: kubernetes.NewForConfigOrDie(w.cluster.Config).RESTClient(), versions: [2]string{"v1", "v2"}, counts: counts,
-		random: rand.New(rand.NewPCG(uint64(seed), 2)), model: map[string]*widget{}, log: map[string][]string{},
+		random: rand.New(rand.NewPCG(uint64(seed), 2)), model: map[string]*widget{}, log: map[string][]string{}, edited: map[string]bool{},
 		fields: slices.DeleteFunc(slices.Clone(scalars), func(s scalar) bool { return s.name == "note" || s.name == "title" }),
 	}
 }
@@ -102,6 +104,7 @@ func (c *clients) request(manager, method string, patch types.PatchType, path st
 	c.counts.add("client writes acknowledged")
 	c.check(json.Unmarshal(text, &reply))
 	name, _ := valueAt(reply, "metadata.name").(string) // the reply to a deletion has none
+	c.edited[name] = true
 	c.note(name, "%s %s %s %s %s\n    reply %s", manager, method, patch, strings.TrimPrefix(path, "/apis/"+c.group), data, bytes.TrimSpace(text))
 	return reply
 }
@@ -189,7 +192,7 @@ func (c *clients) act(name string, careful bool) {
 	case n < 50:
 		c.updateScalar(name, pick(c, c.fields...), in)
 	case n < 60:
-		c.deleteScalar(name, scalarNamed(pick(c, "hint", "legacy", "image", "ready", "cpu")), in)
+		c.deleteScalar(name, scalarNamed(pick(c, "hint", "image", "ready", "cpu")), in)
 	case n < 73:
 		c.applyManifest(name, in)
 	case n < 81:
@@ -232,17 +235,18 @@ func (c *clients) patchLaxly(name string, field scalar, in shape) {
 }
 
 // updateWithTypes does as a Go controller that sets a label: it sends back only the fields that it knows, and means to change no other.
-func (c *clients) updateWithTypes(name string, in shape, types *crd.Schema) {
+func (c *clients) updateWithTypes(name string, in shape, types *crd.Schema) (isTaken bool) {
 	object, label := c.read(c.versions[in], name), scalarNamed("label")
 	if object == nil || c.model[name] == nil {
-		return
+		return false
 	}
 	types.Prune(object)
 	value := c.fresh(true)
 	setAt(object, label.paths[in], value)
-	if c.send("typed", http.MethodPut, "", c.path(c.versions[in], name), object) {
+	if isTaken = c.send("typed", http.MethodPut, "", c.path(c.versions[in], name), object); isTaken {
 		c.model[name].set(label, value)
 	}
+	return isTaken
 }
 
 // update reads an object, and writes back what edit makes of it.
@@ -272,10 +276,10 @@ func (c *clients) updateScalar(name string, field scalar, in shape) {
 	}
 }
 
-// deleteScalar deletes a value that it sees in one place only.
+// deleteScalar deletes a value that it sees in one place only. A rollback brings back what the steps drop, whoever has deleted it.
 func (c *clients) deleteScalar(name string, field scalar, in shape) {
 	path, other := field.paths[in], field.paths[in.other()]
-	if path != "" && c.update(name, in, subresourceOf(path), func(object map[string]any) bool {
+	if !field.removed() && c.update(name, in, subresourceOf(path), func(object map[string]any) bool {
 		seen := valueAt(object, path)
 		removeAt(object, path)
 		return seen != nil && seen == c.model[name].values[field.name] && valueAt(object, other) == nil

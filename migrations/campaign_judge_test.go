@@ -19,7 +19,7 @@ type ending struct {
 	report       migrations.Report
 	// differed holds the objects that differed from the model when it began.
 	differed map[string][]string
-	// intruded is true if someone else's CRD has stood since the last run that looked at all objects.
+	// intruded is true if someone else's CRD has stood, or a client's types have pruned, since the last run that looked at all objects.
 	intruded bool
 }
 
@@ -28,6 +28,13 @@ func (e *ending) problems() []migrations.Problem {
 		return e.report.Problems
 	}
 	return slices.Concat(e.report.Problems, e.report.Rollback.Problems)
+}
+
+func (e *ending) warnings() []migrations.Problem {
+	if e.report.Rollback == nil {
+		return e.report.Warnings
+	}
+	return slices.Concat(e.report.Warnings, e.report.Rollback.Warnings)
 }
 
 func named(remarks []migrations.Problem, name string, codes ...string) bool {
@@ -129,7 +136,7 @@ func (c *campaign) wantNamed(e *ending) {
 	}
 	for name, fields := range c.differing() {
 		switch {
-		case named(e.problems(), name):
+		case named(e.problems(), name), named(e.warnings(), name, migrations.CodeHalfWritten):
 			c.counts.add("objects that differed and were named")
 		case e.intrudedLate, e.cutShort() && (e.intruded || e.differed[name] != nil):
 			c.counts.add("objects that differed and were left to the next run")

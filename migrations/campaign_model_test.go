@@ -151,6 +151,12 @@ func (m *widget) differences(stored map[string]any) (fields []string) {
 	}
 	for _, field := range scalars {
 		old, next := valueAt(stored, field.paths[oldShape]), valueAt(stored, field.paths[newShape])
+		if field.name == "note" && old == m.values["title"] { // the name is in its other sense
+			old = nil
+		}
+		if field.name == "title" && next == m.values["note"] {
+			next = nil
+		}
 		if field.name == "tier" && old == nil && next == nil {
 			old = oldTier
 		}

@@ -24,7 +24,8 @@ func (c *campaign) haveNeighbours(seed int) {
 	if seed%4 == 3 {
 		return
 	}
-	c.neighbours = &neighbours{isMove: seed%4 == 2 || seed%8 == 5, sizes: map[string]any{}, late: map[string]bool{}}
+	isMove := c.cluster.Full && (seed%8 == 2 || seed%8 == 5) // its rollback needs the garbage collector
+	c.neighbours = &neighbours{isMove: isMove, sizes: map[string]any{}, late: map[string]bool{}}
 	c.install(c.asKind("Sprocket", c.crd("v1", withSize)))
 	for _, name := range []string{"s1", "s2", "s3"} {
 		size := c.fresh(false)

@@ -81,6 +81,7 @@ func (c *campaign) conclude(p *process) *ending {
 	c.verdict(e)
 	if e.exit == 0 {
 		c.intruded = false
+		clear(c.edited)
 	}
 	c.settle(e)
 	return e
@@ -190,7 +191,9 @@ func (c *campaign) updateWithEarlierTypes() {
 	isKnown := func(known *definition) bool {
 		return slices.EqualFunc(known.Spec.Versions, live.Spec.Versions, sameVersion)
 	}
-	if len(c.model) == 0 || slices.ContainsFunc(c.definitions[:], isKnown) {
+	// What it erases of a client's own write, no run has had a part in.
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.model)), func(name string) bool { return c.edited[name] })
+	if len(names) == 0 || slices.ContainsFunc(c.definitions[:], isKnown) {
 		return
 	}
 	if c.state() == marks.RollingBack {
@@ -198,7 +201,9 @@ func (c *campaign) updateWithEarlierTypes() {
 	}
 	types, err := crd.NewSchema(c.definitions[in], c.versions[in])
 	c.check(err)
-	c.updateWithTypes(pick(c.clients, slices.Sorted(maps.Keys(c.model))...), in, types)
+	if c.updateWithTypes(pick(c.clients, names...), in, types) && !c.holds() {
+		c.intruded = true
+	}
 }
 
 // oversee handles the requests of a run that nothing disturbs.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -165,6 +166,7 @@ func newCampaign(w *world, method string, seed int, counts *campaignCounts) *cam
 		c.haveParts()
 	}
 	c.haveNeighbours(seed)
+	clear(c.edited)
 	return c
 }
 
@@ -244,7 +246,7 @@ func (c *campaign) intrude(in shape) {
 
 // tell adds a line to the log of the test and of every object.
 func (c *campaign) tell(format string, args ...any) {
-	c.Logf(format, args...)
+	c.Logf(time.Now().Format(time.TimeOnly+" ")+format, args...)
 	for name := range c.model {
 		c.note(name, "-- "+format, args...)
 	}

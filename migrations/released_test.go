@@ -22,24 +22,35 @@ import (
 	"github.com/crdshift/crdshift/migrations"
 )
 
+// storedKind is a CRD and its objects, as etcd held them.
+type storedKind struct {
+	CRD     json.RawMessage
+	Objects map[string]json.RawMessage
+}
+
 // restoreReleased puts a folder of testdata/released into etcd, in place of whatever is there.
-func (w *world) restoreReleased(method string) {
-	dir := filepath.Join("testdata/released", method)
+func (w *world) restoreReleased(folder string) {
+	dir := filepath.Join("testdata/released", folder)
 	data, err := os.ReadFile(filepath.Join(dir, "etcd.json"))
 	w.must(err)
 	var saved struct {
-		CRD     json.RawMessage
-		Objects map[string]json.RawMessage
+		storedKind
+		Copies *storedKind
 	}
 	w.must(json.Unmarshal(data, &saved))
+	w.options.BackupDir = w.TempDir()
+	w.must(os.CopyFS(w.options.BackupDir, os.DirFS(filepath.Join(dir, "backup"))))
+	if w.restoreKind(saved.storedKind); saved.Copies != nil {
+		w.restoreKind(*saved.Copies)
+	}
+}
+
+func (w *world) restoreKind(saved storedKind) {
 	var c definition
 	w.must(json.Unmarshal(saved.CRD, &c))
-	w.group, w.options.BackupDir = c.Spec.Group, w.TempDir()
-	w.options.OwnedResources[0].Group = w.group
-	w.must(os.CopyFS(w.options.BackupDir, os.DirFS(filepath.Join(dir, "backup"))))
-
+	w.group, w.options.OwnedResources[0].Group = c.Spec.Group, c.Spec.Group
 	testcluster.Eventually(w, func() error {
-		if err := w.crds().Delete(w.Context(), w.name(), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		if err := w.crds().Delete(w.Context(), c.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 			return os.ErrExist
 		}
 		return nil
@@ -48,18 +59,18 @@ func (w *world) restoreReleased(method string) {
 	for key, object := range saved.Objects {
 		objects[key] = object
 	}
-	w.must(w.cluster.Store(w.group, "widgets", objects))
+	w.must(w.cluster.Store(w.group, c.Spec.Names.Plural, objects))
 	w.must(w.cluster.Store("apiextensions.k8s.io", "customresourcedefinitions", map[string][]byte{c.Name: saved.CRD}))
 	testcluster.Eventually(w, func() error {
 		served := crd.VersionNames(&c)[len(c.Spec.Versions)-1]
-		_, err := w.widgets(served).Get(w.Context(), "c", metav1.GetOptions{})
+		_, err := w.resource(served, c.Spec.Names.Plural).Namespace(namespace).Get(w.Context(), "a", metav1.GetOptions{})
 		return err
 	})
 }
 
-func TestARunOfTheFirstReleaseIsFinishedAndRolledBack(t *testing.T) {
+func TestARunOfAnEarlierReleaseIsFinishedAndRolledBack(t *testing.T) {
 	t.Parallel()
-	for method, version := range map[string]string{"inPlace": "v1", "privateVersion": "v2"} {
+	for method, version := range map[string]string{"inPlace": "v1", "privateVersion": "v2", "9da5f05-inPlace": "v1", "9da5f05-privateVersion": "v2"} {
 		t.Run(method, func(t *testing.T) {
 			w := newWorld(t)
 			wantOld := func() {

@@ -25,7 +25,18 @@ func (p *pipeline) apply(ctx context.Context) error {
 		}
 		return u.runPass(ctx, u.newPass(), p.rewritePhase, func(string) {})
 	})
+	if err == nil && p.problems() != nil {
+		err = kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.lookAgain(ctx) })
+	}
 	return cmp.Or(err, p.problems())
+}
+
+// lookAgain is the last pass of a run that fails. It names the objects that have changed under it since they were written.
+func (u *crdUpgrade) lookAgain(ctx context.Context) error {
+	if u.hold.inForce || len(u.strategy.Held) == 0 {
+		return nil
+	}
+	return u.runPass(ctx, u.newPass(), PhaseVerify, func(string) {})
 }
 
 func (u *crdUpgrade) startResults() {
@@ -110,7 +121,9 @@ func (u *crdUpgrade) runPass(ctx context.Context, p *pass, phase string, begun f
 
 // prepare plans the objects of one page, and backs them up.
 func (p *pass) prepare(ctx context.Context, page kube.Page) (plans []*objectWork, _ error) {
-	unsettled := slices.DeleteFunc(slices.Clone(page.Items), p.results.isSettled)
+	unsettled := slices.DeleteFunc(slices.Clone(page.Items), func(object *jsontree.Node) bool {
+		return p.results.isSettled(object) || p.results.stateOf(object).effect == plan.Failed
+	})
 	if len(unsettled) == 0 {
 		return nil, nil
 	}

@@ -42,8 +42,8 @@ type crdUpgrade struct {
 	crd       *install.CRD
 	direction direction
 	backup    *journal.Index
-	// wasReplaced is true if someone else's CRD has been installed, and the journal has yet to be told.
-	wasReplaced bool
+	// replacement is set if someone else's CRD has been installed, and the journal has yet to be told.
+	replacement *journal.Part
 	hold        holdState
 	settle      kube.Settle
 	client      *kube.Client

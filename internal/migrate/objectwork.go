@@ -34,8 +34,10 @@ type planner struct {
 }
 
 func (u *crdUpgrade) newPlanner(notes *problem.List) planner {
+	run := u.run
+	run.ReplacedAt = u.backup.State().ReplacedAt
 	return planner{
-		planner: u.direction.planner(u.strategy, u.run), emitter: u.emitter, earlier: u.earlier, notes: notes,
+		planner: u.direction.planner(u.strategy, run), emitter: u.emitter, earlier: u.earlier, notes: notes,
 		held: u.hold.inForce, wasHeld: u.hold.WasBound(), bridged: u.crd.AcceptsBothShapes(),
 	}
 }

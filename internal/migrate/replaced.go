@@ -12,8 +12,8 @@ import (
 
 // noticeReplacement makes the journal say so, for now to this process alone.
 func (u *crdUpgrade) noticeReplacement() {
-	u.wasReplaced = true
-	u.backup.Note(&journal.Part{Kind: journal.KindReplaced})
+	u.replacement = &journal.Part{Kind: journal.KindReplaced, Generation: u.crd.Live().Generation}
+	u.backup.Note(u.replacement)
 }
 
 // noticeUnconfirmedTarget is for a resumed run. With no hold, the target may have pruned a late write that
@@ -27,10 +27,10 @@ func (u *crdUpgrade) noticeUnconfirmedTarget(isConfirmed bool, before *definitio
 
 // recordReplacement has to come before the bridge is back, since the CRD shows nothing of it after that.
 func (u *crdUpgrade) recordReplacement(ctx context.Context) error {
-	if !u.wasReplaced {
+	if u.replacement == nil {
 		return nil
 	}
-	return u.backup.AddPart(ctx, journal.Part{Kind: journal.KindReplaced})
+	return u.backup.AddPart(ctx, *u.replacement)
 }
 
 // recordReview notes that the check has found no object in doubt, so that later writes raise none.

@@ -172,11 +172,10 @@ func (entries Entries) WithAnnotation(manager, apiVersion, annotation string) En
 	return entries.with(e, e.set)
 }
 
-// WithoutAnnotation returns entries in which nobody owns one annotation.
-func (entries Entries) WithoutAnnotation(annotation string) (out Entries) {
-	field := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "annotations", annotation))
+// WithoutField returns entries in which nobody owns one field.
+func (entries Entries) WithoutField(path fieldpath.Path) (out Entries) {
 	for _, e := range entries {
-		out = out.with(e, e.set.Difference(field))
+		out = out.with(e, e.set.Difference(fieldpath.NewSet(path)))
 	}
 	return out
 }

@@ -67,6 +67,8 @@ type Part struct {
 	Notes []Note   `json:"notes,omitempty"`
 	// Reviewed is true if Notes name every object that was written under someone else's CRD.
 	Reviewed bool `json:"reviewed,omitempty"`
+	// Generation is that of someone else's CRD, in a part of KindReplaced.
+	Generation int64 `json:"generation,omitempty"`
 	// Left holds, in a part of KindEnd, what the run leaves on each CRD. Whoever replaces a CRD drops its mark.
 	Left map[string]Left `json:"left,omitempty"`
 

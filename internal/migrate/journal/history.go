@@ -20,6 +20,8 @@ type State struct {
 	// Replaced is true if someone else's CRD has stood since the run began or was verified.
 	// Unreviewed is true until the objects that were written meanwhile have their notes.
 	Replaced, Unreviewed bool
+	// ReplacedAt is the generation of the last such CRD, or zero.
+	ReplacedAt int64
 }
 
 // Latest returns the upgrade's last entry, or nil.

@@ -64,6 +64,7 @@ func (x *Index) Note(part *Part) {
 		x.state = State{Verified: x.state.Verified, Restored: true}
 	case KindReplaced:
 		x.state.Replaced, x.state.Unreviewed, x.state.Restored = true, true, false
+		x.state.ReplacedAt = part.Generation
 	case KindNotes:
 		x.state.Unreviewed = x.state.Unreviewed && !part.Reviewed
 	default:

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
@@ -83,13 +85,14 @@ func (b Backward) Plan(o Object) Change {
 		}
 		return failure(c.faults...)
 	}
-	change := j.change(o, from, c.after)
+	change := j.change(o, from, u.withNewestDropped(c.after))
 	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
 	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)
 	change.Owners = u.ownersFor(change.Write, from, c)
 	change.Effect = change.effect()
 	change.Entry.Undoes, change.Entry.Later, change.Entry.Forced = true, true, len(c.dropped) > 0
 	change.Entry.Checked = u.isWhole
+	change.IsHalfWritten = change.IsHalfWritten || u.isHalfWritten(o.Live)
 	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
 }
@@ -114,7 +117,8 @@ func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node)
 	}
 	original := cmp.Or(c.original, from.object)
 	owners := func(object *jsontree.Node) (ownership.Entries, error) {
-		return ownership.Restore(original, object, func(apiVersion string) bool { return !u.Strategy.Drops(cr.VersionIn(apiVersion)) })
+		restored, err := ownership.Restore(original, object, func(apiVersion string) bool { return !u.Strategy.Drops(cr.VersionIn(apiVersion)) })
+		return restored.WithoutField(fieldpath.MakePathOrDie(bridge.StoredAsField)), err // a client may have written it back
 	}
 	// The upgrade may have changed nothing but the owners.
 	isUnedited := c.original != nil && !u.IsOwn && cr.Same(cr.Content, c.original, u.Live)

@@ -31,7 +31,7 @@ type carried struct {
 
 // carryBack runs the inverse steps, and accounts for all that the old CRD would prune or refuse.
 func (u undoing) carryBack(live *jsontree.Node) (c carried) {
-	if u.mayBeOld() && !u.isChecked && u.hasOldData(live) && u.hasNewData(live) {
+	if u.mayBeOld() && !u.Force && u.hasOldData(live) && u.hasNewData(live) {
 		return carried{faults: problem.Faults{u.Run.inDoubt("it has fields of both shapes, and the steps cannot tell which are meant")}}
 	}
 	var err error
@@ -62,7 +62,7 @@ func (u undoing) carryBack(live *jsontree.Node) (c carried) {
 // invert runs the inverse steps. What the run has dropped comes back, unless an edit rules that out.
 func (u undoing) invert(object *jsontree.Node) (carried, error) {
 	how := u.wayBack(cr.Version(object))
-	if target := u.Facts.Record.Target; len(u.History.Entries) > 0 {
+	if target := u.Facts.Record.Target; u.hasOldOriginal() {
 		how.Earlier, how.Migrated = u.History.Entries[0].Original(), u.History.Entries[0].Meant()
 		how.Served = bridge.HasWebhook(target.Spec) && bridge.Serves(target, cr.Version(how.Earlier))
 	}
@@ -116,7 +116,7 @@ func (u undoing) losses(live, after *jsontree.Node) (paths []objpath.Path) {
 	}
 	// Under the bridge, someone may have written the old shape too.
 	for _, path := range admit.Lost(u.Facts.UpgradedSchema, live) {
-		if method.Keeps(u.Inverse.Old.Schema, path) && !jsontree.Equal(live.Find(path), after.Find(path)) {
+		if method.Keeps(u.Inverse.Old.Schema, path) && !u.isDropped(path) && !jsontree.Equal(live.Find(path), after.Find(path)) {
 			paths = append(paths, path)
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/engine"
@@ -101,6 +102,13 @@ func (f Forward) runSteps(input *jsontree.Node) (*conversion, *problem.Fault) {
 			return nil, problem.New(problem.StepFailed, "it is stored as %s, and no Migration leads from there to %s", from, s.Version).WithCure("add one")
 		}
 		cr.SetVersion(c.after, s.Version)
+	}
+	if s.Converts && from == s.Version { // no step across versions runs on it, and anyone may write what those drop
+		for _, path := range admit.Lost(f.Target.Schema, c.after) {
+			if slices.ContainsFunc(s.Steps.Dropped, path.Under) {
+				setAt(c.after, path, nil)
+			}
+		}
 	}
 	if s.StepsFrom != "" {
 		cr.SetVersion(c.after, s.StepsFrom) // under this bridge, an apiVersion says nothing of the shape

@@ -1,6 +1,10 @@
 package plan
 
 import (
+	"fmt"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
@@ -13,19 +17,29 @@ type Run struct {
 	ID, CRD string
 	// Since is the objects' resourceVersion before the run changed anything.
 	Since string
+	// ReplacedAt is the generation of the last CRD that someone else has installed, or zero.
+	ReplacedAt int64
+}
+
+// token is what a person confirms an object with. It does not outlast another CRD, which may prune the object anew.
+func (r Run) token() string {
+	if r.ReplacedAt == 0 {
+		return r.ID
+	}
+	return fmt.Sprint(r.ID, ".", r.ReplacedAt)
 }
 
 // An object in doubt stays so until a person says that it is right, by an annotation. A run
 // that is merely repeated, as by a Job or an operator, must not turn it into a success.
 
 func (r Run) isChecked(object *jsontree.Node) bool {
-	return cr.Annotation(object, marks.CheckedAnnotation).Text() == r.ID
+	return cr.Annotation(object, marks.CheckedAnnotation).Text() == r.token()
 }
 
 func (r Run) inDoubt(cause string) *problem.Fault {
 	return problem.New(problem.InDoubt, "%s", cause).WithCure(
-		"compare each with the backup and with Git, and set what is missing; then `kubectl annotate --overwrite %s NAME %s=%s`, and run again",
-		r.CRD, marks.CheckedAnnotation, r.ID)
+		"compare each with the backup and with Git, and write it whole, in the shape that this command leads to; then `kubectl annotate --overwrite %s NAME %s=%s`, and run again",
+		r.CRD, marks.CheckedAnnotation, r.token())
 }
 
 // causeOf words the differences between an object and what the run has meant it to be.
@@ -71,7 +85,8 @@ func withoutCheck(object *jsontree.Node) *jsontree.Node {
 	if annotations.Len() == 0 {
 		object.Get("metadata").Delete("annotations")
 	}
-	if owners, err := ownersOf(object).WithoutAnnotation(marks.CheckedAnnotation).Encode(); err == nil && isTracked(object) {
+	field := fieldpath.MakePathOrDie("metadata", "annotations", marks.CheckedAnnotation)
+	if owners, err := ownersOf(object).WithoutField(field).Encode(); err == nil && isTracked(object) {
 		object.Get("metadata").Set("managedFields", owners)
 	}
 	return object

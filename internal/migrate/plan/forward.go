@@ -6,12 +6,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/objpath"
 	"github.com/crdshift/crdshift/internal/ownership"
 )
 
@@ -72,7 +74,8 @@ func (f Forward) Plan(o Object) Change {
 	}
 	input, recovered := f.recoverPruned(o, from.object)
 	// A person who has checked an edited object has put it in the new shape, or in one that the steps can tell from it.
-	isConverted := o.History.Verified && from.entry == nil || from.isChecked && from.isEdited
+	isWhole := from.isChecked && (from.isEdited || f.hasNoOldData(input)) || from.entry != nil && from.entry.Checked
+	isConverted := o.History.Verified && from.entry == nil || isWhole
 	f = f.forObject(input, isConverted)
 	c, faults := f.convert(o, input)
 	if faults != nil && from.isWritten && from.isEdited { // they may be about values that only the journal has
@@ -88,7 +91,7 @@ func (f Forward) Plan(o Object) Change {
 	change := j.change(o, from, c.after)
 	change.Warnings = slices.Concat(change.Warnings, c.warnings, recovered, f.destroyed(o), f.oldWriters(o.Live))
 	change.Dropped, change.Hidden, change.Managers = c.dropped(), c.hidden, c.managers
-	change.Force = f.Strategy.ForceWrite
+	change.Force, change.Entry.Checked = f.Strategy.ForceWrite, isWhole
 	if isMade := change.IsJournalled && (from.isWritten || o.IsOwn); !isMade { // they come before the first write
 		change.Emitted = c.emitted()
 	}
@@ -100,11 +103,22 @@ func (f Forward) Plan(o Object) Change {
 	if f.onlyRelabels(c) {
 		change.Effect, change.NeedsBridge, change.Reshapes = Rewritten, false, false
 	}
+	// A bridge that keeps unknown fields would hand the webhook fields of the wrong version. Taking the stash off needs none.
+	if f.Strategy.Method == method.Webhook && cr.Same(cr.Spec, o.Live, change.Want) && cr.Same(cr.Status, o.Live, change.Want) {
+		change.NeedsBridge = false
+	}
 	if tooLarge := f.checkSize(change.Write); tooLarge != nil {
 		return failure(tooLarge)
 	}
 	f.addView(&change, o, from)
 	return change
+}
+
+// hasNoOldData reports whether the target has a place for all that an object has, apart from what the steps drop.
+func (f Forward) hasNoOldData(object *jsontree.Node) bool {
+	return !slices.ContainsFunc(admit.Lost(f.Target.Schema, object), func(path objpath.Path) bool {
+		return !slices.ContainsFunc(f.Strategy.Steps.Dropped, path.Under)
+	})
 }
 
 // addOwners has the field owners mended if this change or an earlier write has made that necessary.

@@ -65,15 +65,19 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 		if mayBeDeleted(p, at, o) {
 			at[p].state = neither
 		}
-		isSettled := from.isChecked && at[p].state == neither && at[mainPart].state == after
+	}
+	isSettled := from.isChecked || isTerminating(o.Live) && at[statusPart].state != before && !unwritten.Main && !unwritten.Status
+	states := []state{at[mainPart].state, at[statusPart].state}
+	if isSettled && slices.Contains(states, neither) || from.isChecked && !slices.Contains(states, before) {
+		from.isEdited, from.begun, from.unwritten = true, true, journal.Parts{}
+		return from, nil
+	}
+	for _, p := range parts {
 		switch {
-		case p.in(unwritten) && !isSettled:
+		case p.in(unwritten):
 			from.isEdited = from.isEdited || at[p].state == neither
 			at[p].state = before
 		case at[p].state != neither:
-		case from.isChecked, isTerminating(o.Live) && at[statusPart].state != before:
-			from.isEdited, from.begun, from.unwritten = true, true, journal.Parts{}
-			return from, nil
 		default:
 			lost := at[p].differences(p, at[p].after, from.object)
 			if !j.mayRepair(o, lost) {

@@ -28,6 +28,9 @@ type undoing struct {
 func (u undoing) goBack(object *jsontree.Node) carried {
 	entries := u.History.Entries
 	isNewcomer := len(entries) == 1 && entries[0].Original() == entries[0].Meant() && !cr.UntouchedSince(entries[0].Before, u.Run.Since)
+	if u.isWhole && !u.hasNewData(object) { // the person has put it in the old shape
+		return u.restored(object)
+	}
 	if len(entries) == 0 || isNewcomer || u.isEdited {
 		return u.withNoChange(object)
 	}
@@ -77,9 +80,24 @@ func (u undoing) mayBeOld() bool {
 	return !u.History.Verified || u.History.Replaced || mayBeBack || u.isEdited
 }
 
+// mayBeUnwritten is false if a part can look as it did before only by an edit.
+func (u undoing) mayBeUnwritten(p part, t transition, object *jsontree.Node) bool {
+	main, _ := t.stateOf(mainPart, object, func(jsontree.Change) bool { return false })
+	// A webhook converts both parts in one write, and a rollback writes the main part first.
+	isConverted := u.History.Entries[0].Stored != nil && cr.Version(object) == cr.Version(t.after) && cr.Version(object) != u.Strategy.Version
+	isAsLeft := u.History.Verified && !u.History.Replaced && main == after
+	return u.mayBeOld() && (p == mainPart || !isConverted && !isAsLeft)
+}
+
+// isHalfWritten reports whether the upgrade has written an object's main part, and not its status.
+func (u undoing) isHalfWritten(object *jsontree.Node) bool {
+	latest := u.History.Latest()
+	return latest != nil && !u.History.Verified && u.statesOf(u.transitionOf(latest), object) == [...]state{after, before}
+}
+
 func (u undoing) statesOf(t transition, object *jsontree.Node) (states [len(parts)]state) {
 	for _, p := range parts {
-		if states[p], _ = t.stateOf(p, object, func(jsontree.Change) bool { return false }); states[p] == before && !u.mayBeOld() {
+		if states[p], _ = t.stateOf(p, object, func(jsontree.Change) bool { return false }); states[p] == before && !u.mayBeUnwritten(p, t, object) {
 			states[p] = neither
 		}
 	}
@@ -88,14 +106,16 @@ func (u undoing) statesOf(t transition, object *jsontree.Node) (states [len(part
 
 // revertAll takes the upgrade's changes out of the parts that have them, the latest first. isExact is false if a part has been edited.
 func (u undoing) revertAll(object *jsontree.Node) (_ *jsontree.Node, isExact bool) {
+	live, isReverted := object, [len(parts)]bool{}
+	isExact = true
 	for _, e := range slices.Backward(u.History.Entries) {
 		t := u.transitionOf(e)
-		isExact = true
+		isExact = isExact || !slices.Contains(isReverted[:], true) // a corrected Migration's entry may never have been applied
 		for _, p := range parts {
 			switch state, _ := t.stateOf(p, object, func(jsontree.Change) bool { return false }); {
 			case state == after, state == both:
-				object = t.revert(p, object)
-			case state == neither, e == u.History.Latest() && !u.mayBeOld():
+				object, isReverted[p] = t.revert(p, object), isReverted[p] || state == after
+			case state == neither, !isReverted[p] && !u.mayBeUnwritten(p, t, live):
 				isExact = false
 			case p == mainPart:
 				object = withVersion(object, cr.Version(t.before))

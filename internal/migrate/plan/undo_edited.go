@@ -90,7 +90,7 @@ func isFieldGone(d jsontree.Change) bool {
 
 // carryEdits takes an object through the inverse steps, once all of it has the new shape.
 func (u undoing) carryEdits(t transition, states [len(parts)]state, object *jsontree.Node) carried {
-	mayBeHalfWritten := !u.History.Verified && u.History.Latest().After != nil
+	mayBeHalfWritten := !u.History.Verified && (u.History.Latest().After != nil || states[mainPart] == before)
 	for _, p := range parts {
 		edits := t.differences(p, t.after, object)
 		// A value that is gone may have been on its way from the other part.

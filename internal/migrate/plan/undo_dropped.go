@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/crdshift/crdshift/internal/admit"
+	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/objpath"
+)
+
+// The fields that the steps only drop are not held, so others may have written them at any time of the run.
+
+// isDropped is false below a list, whose elements may have changed places.
+func (u undoing) isDropped(path objpath.Path) bool {
+	return slices.ContainsFunc(u.Strategy.Steps.Dropped, path.Under) && !inList(path)
+}
+
+// hasOldOriginal is false for an object that the upgrade has not seen, or has found with a field of the new shape.
+func (u undoing) hasOldOriginal() bool {
+	return len(u.History.Entries) > 0 && !u.hasNewData(u.History.Entries[0].Original())
+}
+
+// withNewestDropped gives an object in the old shape the last value that each such field is known to have had.
+func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
+	var states []*jsontree.Node
+	for i, e := range u.History.Entries {
+		if isUsed := i == 0 && u.hasOldOriginal(); !isUsed && !u.isWhole {
+			states = append(states, e.Before)
+		}
+	}
+	old := u.oldSchema(u.Strategy.Version)
+	for _, state := range append(states, u.Live) {
+		for _, path := range admit.Lost(u.Facts.UpgradedSchema, state) {
+			value, hasParent := state.Find(path), object.Find(path[:len(path)-1]) != nil
+			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !hasDefault(old, path, value) {
+				object = withValues(object, []jsontree.Change{{Path: path, New: value}})
+			}
+		}
+	}
+	return object
+}
