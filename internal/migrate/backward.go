@@ -118,6 +118,9 @@ func (b *backward) confirmed(ctx context.Context) error {
 
 func (b *backward) label(meta *metav1.ObjectMeta) {
 	old, target := b.facts.Record.Old, b.facts.Record.Target
+	if old == nil { // the run has created it
+		return
+	}
 	install.RestoreKeys(meta.Labels, old.Labels, labels.Merge(old.Labels, target.Labels))
 	install.RestoreKeys(meta.Annotations, old.Annotations, labels.Merge(old.Annotations, target.Annotations))
 	restoreInjectors(meta, old)

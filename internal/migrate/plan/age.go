@@ -44,13 +44,18 @@ func (f Forward) knowsAge(o Object, from origin) bool {
 	return o.Held || !o.Bridged || from.isChecked || isJournalled || cr.UntouchedSince(o.Live, f.Run.Since)
 }
 
-// checkAge doubts an object that was written under the bridge with no hold, where its names can be meant in two senses.
-func (f Forward) checkAge(o Object, from origin, c *conversion) problem.Faults {
-	if f.knowsAge(o, from) || !f.reusesNames() {
+// checkAge doubts an object that was written during the run, where its names can be meant in two senses. A hold keeps
+// that from all but the objects that a run has named. c is nil if the steps have failed.
+func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conversion) *problem.Fault {
+	if f.kind == nil || !f.reusesNames() {
 		return nil
 	}
-	if settled, faults := f.settled().convert(o, c.before); faults != nil || cr.Same(cr.Content, settled.after, c.after) {
+	isReshaped := o.Bridged && len(newData(input, f.oldSchema(cr.Version(input)), f.Target.Schema)) > 0 && !cr.UntouchedSince(o.Live, f.Run.Since)
+	if f.knowsAge(o, from) && (!isReshaped || from.isChecked || from.entry != nil && !from.isEdited) {
 		return nil
 	}
-	return problem.Faults{f.Run.inDoubt("it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense")}
+	if settled, faults := f.settled().convert(o, input); faults != nil || c != nil && cr.Same(cr.Content, settled.after, c.after) {
+		return nil
+	}
+	return f.Run.inDoubt("it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense")
 }

@@ -74,15 +74,18 @@ func (f Forward) Plan(o Object) Change {
 	}
 	input, recovered := f.recoverPruned(o, from.object)
 	// A person who has checked an edited object has put it in the new shape, or in one that the steps can tell from it.
-	isWhole := from.isChecked && (from.isEdited || f.hasNoOldData(input)) || from.entry != nil && from.entry.Checked
+	isWhole := from.isChecked && f.hasNoOldData(cr.Main(input)) || from.entry != nil && from.entry.Checked
 	isConverted := o.History.Verified && from.entry == nil || isWhole
 	f = f.forObject(input, isConverted)
 	c, faults := f.convert(o, input)
 	if faults != nil && from.isWritten && from.isEdited { // they may be about values that only the journal has
 		return failure(f.Run.inDoubt("its status was edited between the run's two writes: " + faults[0].Cause))
 	}
+	if doubt := f.checkAge(o, from, input, c); doubt != nil {
+		return failure(doubt)
+	}
 	if faults == nil {
-		faults = slices.Concat(f.checkAge(o, from, c), f.checkOldDefaults(o, from, input), f.checkWebhook(o, from, c))
+		faults = slices.Concat(f.checkOldDefaults(o, from, input), f.checkWebhook(o, from, c))
 	}
 	if faults != nil {
 		return failure(faults...)
@@ -135,10 +138,12 @@ func (f Forward) addOwners(change *Change, o Object, from origin, c *conversion)
 
 // addView sees to it that the journal has an object at its old version too, where a webhook converts it.
 func (f Forward) addView(change *Change, o Object, from origin) {
-	if o.View == nil || cr.Version(o.View) != crd.StorageVersion(f.Facts.Old) || from.begun {
+	if o.View == nil || cr.Version(o.View) != crd.StorageVersion(f.Facts.Old) {
 		return
 	}
-	change.Entry.Stored = o.View
+	if change.Entry.Stored = o.View; from.begun {
+		return
+	}
 	isCarriedBack := o.IsOwn && !change.Rewrites() // it is someone's later edit
 	change.IsJournalled = isCarriedBack || change.IsJournalled && from.entry.Stored != nil && cr.SameRevision(from.entry.Before, o.Live)
 }

@@ -85,6 +85,11 @@ func (t transition) stateOf(p part, object *jsontree.Node, mayBeAdded func(jsont
 	return after, added
 }
 
+// onlyAdds reports whether the change leaves all held values of a part where they are.
+func (t transition) onlyAdds(p part) bool {
+	return !slices.ContainsFunc(t.differences(p, t.before, t.after), func(d jsontree.Change) bool { return d.Old != nil })
+}
+
 // revert returns an object with the change taken out of one part. What others have written there stays.
 func (t transition) revert(p part, object *jsontree.Node) *jsontree.Node {
 	reverted := merge(p.of(t.after), p.of(t.before), p.of(object))

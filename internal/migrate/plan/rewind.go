@@ -66,9 +66,10 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 			at[p].state = neither
 		}
 	}
-	isSettled := from.isChecked || isTerminating(o.Live) && at[statusPart].state != before && !unwritten.Main && !unwritten.Status
-	states := []state{at[mainPart].state, at[statusPart].state}
-	if isSettled && slices.Contains(states, neither) || from.isChecked && !slices.Contains(states, before) {
+	isEdited := at[mainPart].state == neither || at[statusPart].state == neither
+	awaitsStatus := at[statusPart].state == before && !at[statusPart].onlyAdds(statusPart)
+	isLeaving := isTerminating(o.Live) && at[statusPart].state != before && !unwritten.Main && !unwritten.Status
+	if from.isChecked && (isEdited || !awaitsStatus) || isLeaving && isEdited {
 		from.isEdited, from.begun, from.unwritten = true, true, journal.Parts{}
 		return from, nil
 	}
@@ -105,8 +106,7 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 // from the other part. The spec's generation counts both writes. For a status, only this process can know of its own.
 func mayBeDeleted(p part, at [len(parts)]position, o Object) bool {
 	t := at[p].transition
-	onlyAdds := !slices.ContainsFunc(t.differences(p, t.before, t.after), func(d jsontree.Change) bool { return d.Old != nil })
-	if at[p].state != before || !onlyAdds || o.Held || o.WasHeld {
+	if at[p].state != before || !t.onlyAdds(p) || o.Held || o.WasHeld {
 		return false
 	}
 	if p == statusPart {

@@ -31,7 +31,8 @@ func (u undoing) goBack(object *jsontree.Node) carried {
 	if u.isWhole && !u.hasNewData(object) { // the person has put it in the old shape
 		return u.restored(object)
 	}
-	if len(entries) == 0 || isNewcomer || u.isEdited {
+	isAsWritten := u.isWhole && !(u.isHalfWritten(object) && u.hasOldData(cr.Status(object)))
+	if len(entries) == 0 || isNewcomer || u.isEdited || isAsWritten {
 		return u.withNoChange(object)
 	}
 	latest := u.transitionOf(u.History.Latest())
@@ -83,9 +84,10 @@ func (u undoing) mayBeOld() bool {
 // mayBeUnwritten is false if a part can look as it did before only by an edit.
 func (u undoing) mayBeUnwritten(p part, t transition, object *jsontree.Node) bool {
 	main, _ := t.stateOf(mainPart, object, func(jsontree.Change) bool { return false })
+	mainIsNew := main == after || main == neither && !u.hasOldData(cr.Main(object))
 	// A webhook converts both parts in one write, and a rollback writes the main part first.
 	isConverted := u.History.Entries[0].Stored != nil && cr.Version(object) == cr.Version(t.after) && cr.Version(object) != u.Strategy.Version
-	isAsLeft := u.History.Verified && !u.History.Replaced && main == after
+	isAsLeft := u.History.Verified && !u.History.Replaced && mainIsNew
 	return u.mayBeOld() && (p == mainPart || !isConverted && !isAsLeft)
 }
 
@@ -109,6 +111,9 @@ func (u undoing) revertAll(object *jsontree.Node) (_ *jsontree.Node, isExact boo
 	live, isReverted := object, [len(parts)]bool{}
 	isExact = true
 	for _, e := range slices.Backward(u.History.Entries) {
+		if e.Checked { // a person has written it anew
+			return live, false
+		}
 		t := u.transitionOf(e)
 		isExact = isExact || !slices.Contains(isReverted[:], true) // a corrected Migration's entry may never have been applied
 		for _, p := range parts {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/admit"
@@ -26,7 +27,7 @@ func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
 	var states []*jsontree.Node
 	for i, e := range u.History.Entries {
 		if isUsed := i == 0 && u.hasOldOriginal(); !isUsed && !u.isWhole {
-			states = append(states, e.Before)
+			states = append(states, cmp.Or(e.Stored, e.Before))
 		}
 	}
 	old := u.oldSchema(u.Strategy.Version)
