@@ -319,3 +319,23 @@ func TestAPolicyJudgesEveryCRDOfARunByItsAnnotations(t *testing.T) {
 	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeCRDRejected, "the old CRD's labels and annotations")
 	w.migrate(migrations.UpToDate)
 }
+
+// Kyverno rewrites its webhook configuration whenever that changes.
+func TestAnExemptionThatSomeoneTakesOutIsNamed(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	w.admit(func(_, _ string) string { return "" }).Close()
+	w.options.BypassWebhooks = true
+	w.intercept(func(c call) {
+		if !c.writes("/mutatingwebhookconfigurations/" + w.group) {
+			c.forward()
+			return
+		}
+		landed := c.land()
+		patch := []byte(`[{"op":"add","path":"/webhooks/0/matchConditions","value":[]}]`)
+		_, err := w.kube().AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(w.Context(), w.group, types.JSONPatchType, patch, metav1.PatchOptions{})
+		w.check(err)
+		c.send(landed)
+	})
+	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeWebhookUnreachable, "--bypass-webhooks does not get past it")
+}

@@ -157,3 +157,29 @@ func TestPermissionsOnDependents(t *testing.T) {
 	w.migrate(migrations.Migrated)
 	equal(t, "the children", map[string]string{"child": "v2"}, w.children())
 }
+
+func TestAMoveWhereOwnerReferencesNeedPermissions(t *testing.T) {
+	t.Parallel()
+	cluster, err := testcluster.StartFull("--enable-admission-plugins=OwnerReferencesPermissionEnforcement") // as on OpenShift
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Stop)
+	w := newWorldOn(t, cluster)
+	w.install(w.crd("v1", oldSchema))
+	w.populate("v1", "a")
+	owner := w.referenceTo("v1", "a")
+	owner.BlockOwnerDeletion = new(true)
+	testcluster.Eventually(t, func() error { // until the admission plugin has heard of the kind
+		child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "child", OwnerReferences: []metav1.OwnerReference{owner}}}
+		_, err := w.kube().CoreV1().ConfigMaps(namespace).Create(t.Context(), child, metav1.CreateOptions{})
+		return err
+	})
+	w.moveToCogs()
+	w.options.OwnedResources = []schema.GroupResource{{Resource: "configmaps"}}
+	w.runAs("{apiGroups: [''], resources: [configmaps], verbs: [get, list, patch, delete]}")
+	w.migrate(migrations.Migrated)
+	child, err := w.kube().CoreV1().ConfigMaps(namespace).Get(t.Context(), "child", metav1.GetOptions{})
+	w.must(err)
+	equal(t, "the owner's kind", "Cog", child.OwnerReferences[0].Kind)
+}

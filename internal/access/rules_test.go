@@ -82,6 +82,8 @@ func TestAPlainRunIsHeldToItsCRDsAndItsNamespace(t *testing.T) {
 		"get,list,watch,update widgets.example.com",
 		"update widgets.example.com/status",
 		"get,delete mutatingwebhookconfigurations.admissionregistration.k8s.io crdshift-widgets.example.com",
+		"get,create,patch,delete validatingadmissionpolicies.admissionregistration.k8s.io crdshift-hold-widgets.example.com",
+		"get,create,patch,delete validatingadmissionpolicybindings.admissionregistration.k8s.io crdshift-hold-widgets.example.com",
 		"create events",
 		"create leases.coordination.k8s.io in namespace shop",
 		"get,update,delete leases.coordination.k8s.io crdshift-widgets.example.com in namespace shop",
@@ -107,6 +109,7 @@ func TestEachOptionAddsOnlyWhatItNeeds(t *testing.T) {
 		"get,patch customresourcedefinitions.apiextensions.k8s.io widgets.example.org",
 		"get,list,update widgets.example.org",
 		"create widgets.example.com",
+		"update widgets.example.com/finalizers",
 		"get,update,delete leases.coordination.k8s.io crdshift-widgets.example.org in namespace shop")
 	for _, c := range []struct {
 		name, migration string

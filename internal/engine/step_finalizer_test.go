@@ -49,7 +49,7 @@ func TestFinalizerSteps(t *testing.T) {
 		"put this step in a Migration within v2": migrationText("v1", "v2", steps),
 		"can have an at":                         migrationText("v1", "v1", "- at: spec\n  finalizer: {from: a}"),
 		"not a name for a finalizer":             migrationText("v1", "v1", "- finalizer: {from: a, to: 'b c'}"),
-		"leaves finalizers with the originals":   strings.Replace(migrationText("v1", "v1", "- finalizer: {from: a}"), "from: v1", "toKind: Other\n  from: v1", 1),
+		"leaves finalizers with the originals":   strings.Replace(migrationText("v1", "v1", "- finalizer: {from: a}"), "from: v1", "toKind: Other, from: v1", 1),
 		"cannot be written":                      migrationText("v1", "v1", "- remove: metadata.finalizers"),
 	} {
 		docs, _ := input.Parse("m.yaml", []byte(text))

@@ -103,8 +103,10 @@ func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 				slices.Contains(rule.APIGroups, "apiextensions.k8s.io") && !slices.Equal(rule.ResourceNames, []string{"widgets.example.com"}) {
 				t.Errorf("too wide: %v", rule)
 			}
-			// Any Job may have to contract its own CRD.
-			if !slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) || !slices.Equal(rule.Verbs, []string{"get", "delete"}) {
+			// Any Job may have to hold its own CRD, and to contract it.
+			holds := slices.Equal(rule.ResourceNames, []string{"crdshift-hold-widgets.example.com"})
+			contracts := slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) && slices.Equal(rule.Verbs, []string{"get", "delete"})
+			if !holds && !contracts {
 				all = append(all, rule.Resources...)
 			}
 		}

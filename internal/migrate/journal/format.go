@@ -158,7 +158,7 @@ type Entry struct {
 	Undoes bool `json:"undoes,omitempty"`
 	// Forced is true if that drops values which have no way back.
 	Forced bool `json:"forced,omitempty"`
-	// Checked is true if a person has said that Before lacks no value.
+	// Checked is true if Before lacks no value, and has the shape that the run leads to: a person has said so, or the run has confirmed it.
 	Checked bool `json:"checked,omitempty"`
 
 	// Held is that of the entry's part. It is nil in a journal that does not say.

@@ -94,7 +94,7 @@ func (f Forward) Plan(o Object) Change {
 	change := j.change(o, from, c.after)
 	change.Warnings = slices.Concat(change.Warnings, c.warnings, recovered, f.destroyed(o), f.oldWriters(o.Live))
 	change.Dropped, change.Hidden, change.Managers = c.dropped(), c.hidden, c.managers
-	change.Force, change.Entry.Checked = f.Strategy.ForceWrite, isWhole
+	change.Force, change.Entry.Checked = f.Strategy.ForceWrite, isConverted
 	if isMade := change.IsJournalled && (from.isWritten || o.IsOwn); !isMade { // they come before the first write
 		change.Emitted = c.emitted()
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
@@ -74,11 +75,12 @@ func (f Forward) hasOwnersInAnotherShape(object *jsontree.Node) bool {
 	})
 }
 
-// HasStaleOwners reports whether managedFields names the migrator, or a version that the
-// target lacks. The second makes every apply fail.
+// HasStaleOwners reports whether managedFields names the migrator, the bridge's own field, or a version that the
+// target lacks. The last makes every apply fail.
 func HasStaleOwners(target *definition, object *jsontree.Node) bool {
 	return namesMigrator(object) || slices.ContainsFunc(object.Get("metadata", "managedFields").Members(), func(m jsontree.Member) bool {
-		return crd.Version(target, cr.VersionIn(m.Value.Get("apiVersion").Text())) == nil
+		ownsBridgeField := m.Value.Get("fieldsV1", "f:"+bridge.StoredAsField) != nil
+		return ownsBridgeField || crd.Version(target, cr.VersionIn(m.Value.Get("apiVersion").Text())) == nil
 	})
 }
 

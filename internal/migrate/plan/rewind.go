@@ -62,7 +62,7 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 	noted, mainIsNext := o.History.Note.Unwritten, at[mainPart].state == before && at[statusPart].state == neither
 	unwritten := journal.Parts{Main: o.Unwritten.Main || noted.Main, Status: o.Unwritten.Status || noted.Status || mainIsNext}
 	for _, p := range parts {
-		if mayBeDeleted(p, at, o) {
+		if !p.in(unwritten) && mayBeDeleted(p, at, o) {
 			at[p].state = neither
 		}
 	}
@@ -103,14 +103,14 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 }
 
 // mayBeDeleted reports whether a part may look unwritten only because someone has deleted the values that it was given
-// from the other part. The spec's generation counts both writes. For a status, only this process can know of its own.
+// from the other part. The spec's generation counts both writes, and nothing counts those of a status.
 func mayBeDeleted(p part, at [len(parts)]position, o Object) bool {
 	t := at[p].transition
 	if at[p].state != before || !t.onlyAdds(p) || o.Held || o.WasHeld {
 		return false
 	}
 	if p == statusPart {
-		return o.IsOwn && at[mainPart].state == after
+		return at[mainPart].state == after
 	}
 	return at[statusPart].state != both && cr.Generation(o.Live) >= cr.Generation(t.before)+2
 }

@@ -88,7 +88,8 @@ func (u undoing) mayBeUnwritten(p part, t transition, object *jsontree.Node) boo
 	// A webhook converts both parts in one write, and a rollback writes the main part first.
 	isConverted := u.History.Entries[0].Stored != nil && cr.Version(object) == cr.Version(t.after) && cr.Version(object) != u.Strategy.Version
 	isAsLeft := u.History.Verified && !u.History.Replaced && mainIsNew
-	return u.mayBeOld() && (p == mainPart || !isConverted && !isAsLeft)
+	mayBeDeleted := mainIsNew && t.onlyAdds(statusPart) && !u.Held && !u.WasHeld && !u.History.Note.Unwritten.Status
+	return u.mayBeOld() && (p == mainPart || !isConverted && !isAsLeft && !mayBeDeleted)
 }
 
 // isHalfWritten reports whether the upgrade has written an object's main part, and not its status.

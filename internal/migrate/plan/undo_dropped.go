@@ -33,7 +33,7 @@ func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
 	old := u.oldSchema(u.Strategy.Version)
 	for _, state := range append(states, u.Live) {
 		for _, path := range admit.Lost(u.Facts.UpgradedSchema, state) {
-			value, hasParent := state.Find(path), object.Find(path[:len(path)-1]) != nil
+			value, hasParent := state.Find(path), len(path) == 2 || object.Find(path[:len(path)-1]) != nil
 			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !hasDefault(old, path, value) {
 				object = withValues(object, []jsontree.Change{{Path: path, New: value}})
 			}

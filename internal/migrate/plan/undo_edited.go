@@ -75,7 +75,10 @@ func (u undoing) wasEditedInOldShape(t transition, states [len(parts)]state, obj
 	for _, p := range parts {
 		isOld := isUnconverted || u.hasOldData(p.of(object)) || t.differences(p, reverted, u.upgraded(reverted)) != nil && !u.isAcross()
 		// A client with the old types erases a converted object, which then looks like an old one with no values.
-		mayBeErased := !u.History.Verified && !u.isChecked && slices.ContainsFunc(t.differences(p, t.before, object), isFieldGone)
+		isErased := func(d jsontree.Change) bool {
+			return isFieldGone(d) && !hasDefault(u.oldSchema(u.Strategy.Version), d.Path, d.Old)
+		}
+		mayBeErased := !u.History.Verified && !u.isChecked && slices.ContainsFunc(t.differences(p, t.before, object), isErased)
 		if states[p] == neither && (!isOld || mayBeErased) {
 			return false
 		}
