@@ -236,7 +236,7 @@ func (c *campaign) keepWriting() (stop func()) {
 // way at the pause may still come, and has to fail by its precondition.
 func (c *campaign) wantRefused(r call) {
 	if r.land().Code < http.StatusBadRequest {
-		c.violation("a run that has lost its lock wrote: %s %s", r.Method, r.URL.Path)
+		c.violation("a run that has lost its lock wrote: %s %s %.500s", r.Method, r.URL.Path, r.body)
 	}
 	r.reply(http.StatusConflict, `{"kind":"Status","reason":"Conflict"}`)
 }

@@ -177,6 +177,7 @@ func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool)
 	}
 	if report == nil {
 		p.must(err)
+		return nil
 	}
 	var codes []string
 	for _, problem := range report.Problems {

@@ -37,9 +37,9 @@ func (n *node) moveToV2() {
 
 // readAtV1 lists the Caches at v1 over and over, until a read fails; each has to
 // give the old content, but for the field that the Migration removes. A read may fail
-// only once the Job has taken its webhook off and v2 is served. stop says how many
-// succeeded, and whether one failed.
-func (n *node) readAtV1() (stop func() (reads int, ended bool)) {
+// only once the Job has taken its webhook off and v2 is served. A rollback has no webhook, so under
+// that an object shows in the shape that it has reached. stop says how many succeeded, and whether one failed.
+func (n *node) readAtV1(mayRollBack bool) (stop func() (reads int, ended bool)) {
 	client, group := dynamic.NewForConfigOrDie(n.cluster.Config), n.namespace+".example.com"
 	ctx, cancel := context.WithCancel(n.Context())
 	list := func(version string) (string, error) {
@@ -73,6 +73,9 @@ func (n *node) readAtV1() (stop func() (reads int, ended bool)) {
 			got, err := list("v1")
 			if err == nil && withoutProxies(got) == withoutProxies(oldCaches) {
 				reads++
+				continue
+			}
+			if inOldShape := strings.ReplaceAll(got, `"replicas"`, `"size"`); mayRollBack && err == nil && withoutProxies(inOldShape) == withoutProxies(oldCaches) {
 				continue
 			}
 			stillHosting := hosting()
@@ -111,7 +114,7 @@ END`)
 			const showOwner = "kubectl get -n $NS configmap child -o jsonpath={..ownerReferences[0].apiVersion} | cut -d/ -f2"
 			oldCRD, upgrade := n.sh(showCRD), "helm upgrade app chart -n $NS --timeout 2m "+rollbackFlag
 
-			migrated, stop := n.refuseSecondCache(), n.readAtV1()
+			migrated, stop := n.refuseSecondCache(), n.readAtV1(true)
 			if out, err := n.cluster.Shell(t, n.script(upgrade)).CombinedOutput(); err == nil || !strings.Contains(string(out), "pre-upgrade hooks failed") {
 				t.Fatalf("with a failing hook: %v\n%s", err, out)
 			}
@@ -127,7 +130,7 @@ END`)
 			n.want(showOperator, "1 of 1.0.0")
 			n.sh("kubectl delete validatingwebhookconfiguration $NS")
 
-			stop = n.readAtV1()
+			stop = n.readAtV1(false)
 			n.sh(upgrade)
 			if reads, ended := stop(); reads == 0 || !ended {
 				t.Errorf("want reads at v1 until it goes: %d succeeded", reads)
@@ -162,7 +165,7 @@ END
 			n.sh("helm install app old -n $NS")
 			n.createOldCaches()
 
-			stop := n.readAtV1()
+			stop := n.readAtV1(false)
 			n.sh("helm upgrade app chart -n $NS --timeout 2m")
 			if reads, _ := stop(); reads == 0 {
 				t.Error("no read at v1 succeeded")

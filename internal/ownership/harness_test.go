@@ -93,10 +93,6 @@ func updates(manager, spec string) string {
 	return strings.Replace(applies(manager, spec), "operation: Apply", "operation: Update", 1)
 }
 
-func updatesStatus(manager, status string) string {
-	return fmt.Sprintf("{manager: %s, operation: Update, subresource: status, apiVersion: %s, fieldsV1: {f:status: {%s}}}", manager, v1, status)
-}
-
 func atVersion(version, entry string) string {
 	return strings.Replace(entry, v1, "example.com/"+version, 1)
 }

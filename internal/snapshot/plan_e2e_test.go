@@ -56,7 +56,7 @@ func TestASavedClusterGetsTheSamePlan(t *testing.T) {
 		}
 		report.Cluster, report.Warnings = "", nil
 		for i := range report.CRDs {
-			report.CRDs[i].Phases = nil // some depend on admission webhooks and dependents
+			report.CRDs[i].Phases, report.CRDs[i].Estimate = nil, nil // they depend on admission, dependents and the hold
 		}
 		return report
 	}

@@ -54,7 +54,8 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 	if f.knowsAge(o, from) && (!isReshaped || from.isChecked || from.entry != nil && !from.isEdited) {
 		return nil
 	}
-	if settled, faults := f.settled().convert(o, input); faults != nil || c != nil && cr.Same(cr.Content, settled.after, c.after) {
+	f.isConverted = true
+	if settled, faults := f.settled().convert(o, input); c != nil && (faults != nil || cr.Same(cr.Content, settled.after, c.after)) {
 		return nil
 	}
 	return f.Run.inDoubt("it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense")

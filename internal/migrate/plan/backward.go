@@ -79,6 +79,10 @@ func (b Backward) Plan(o Object) Change {
 	u.isWhole = from.isChecked || from.entry != nil && from.entry.Checked
 	u.isEdited = from.isEdited && from.begun
 	c := u.goBack(from.object)
+	if from.begun && !from.isEdited && from.entry != nil { // what is under way ends as the journal has it
+		t := j.transitionOf(from.entry)
+		c.after, c.faults = t.advance(statusPart, t.advance(mainPart, from.object)), nil
+	}
 	if c.faults != nil {
 		for _, f := range c.faults {
 			b.withOwnCure(f)

@@ -103,7 +103,7 @@ func (f Forward) runSteps(input *jsontree.Node) (*conversion, *problem.Fault) {
 		}
 		cr.SetVersion(c.after, s.Version)
 	}
-	if s.Converts && from == s.Version { // no step across versions runs on it, and anyone may write what those drop
+	if f.isConverted || s.Converts && from == s.Version { // it has been through the steps, and anyone may write what those drop
 		for _, path := range admit.Lost(f.Target.Schema, c.after) {
 			if slices.ContainsFunc(s.Steps.Dropped, path.Under) {
 				setAt(c.after, path, nil)

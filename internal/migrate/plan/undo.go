@@ -31,7 +31,7 @@ func (u undoing) goBack(object *jsontree.Node) carried {
 	if u.isWhole && !u.hasNewData(object) { // the person has put it in the old shape
 		return u.restored(object)
 	}
-	isAsWritten := u.isWhole && !(u.isHalfWritten(object) && u.hasOldData(cr.Status(object)))
+	isAsWritten := u.isWhole && (!u.isHalfWritten(object) || !u.hasOldData(cr.Status(object)))
 	if len(entries) == 0 || isNewcomer || u.isEdited || isAsWritten {
 		return u.withNoChange(object)
 	}

@@ -73,7 +73,8 @@ func (u undoing) wasEditedInOldShape(t transition, states [len(parts)]state, obj
 	}
 	isUnconverted := u.isAcross() && cr.Version(object) == u.Strategy.Version || states[mainPart] == before
 	for _, p := range parts {
-		isOld := isUnconverted || u.hasOldData(p.of(object)) || t.differences(p, reverted, u.upgraded(reverted)) != nil && !u.isAcross()
+		stepsChangeIt := p == mainPart && !u.isAcross() && t.differences(p, reverted, u.upgraded(reverted)) != nil
+		isOld := isUnconverted || u.hasOldData(p.of(object)) || stepsChangeIt
 		// A client with the old types erases a converted object, which then looks like an old one with no values.
 		isErased := func(d jsontree.Change) bool {
 			return isFieldGone(d) && !hasDefault(u.oldSchema(u.Strategy.Version), d.Path, d.Old)
