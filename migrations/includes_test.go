@@ -49,7 +49,7 @@ func TestANameCanBeUsedAgain(t *testing.T) {
 			install(w)
 			w.must(w.apply("v1", "w", "{timeout: 9, size: 1}"))
 			w.to(w.crd("v1", integers("read", "timeout", "replicas"))).namedMigration("second", "v1", "v1", move("size", "replicas"))
-			equal(t, "the warnings", []migrations.Problem{}, w.migrate(migrations.Migrated).Warnings)
+			equal(t, "the warnings", []migrations.Problem{}, remarks(w.migrate(migrations.Migrated)))
 			w.wantStored("w", "v1", "spec: {timeout: 9, replicas: 1}")
 			equal(t, "what it includes", "second", w.liveCRD().Annotations[includesAnnotation])
 		})

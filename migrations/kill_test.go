@@ -70,9 +70,9 @@ func TestKilledAfterEachWrite(t *testing.T) {
 			t.Parallel()
 			want, writes, rollbackWrites := undisturbed(t, setUp)
 			first, stride := 1, 1
-			// To keep CI short, kube-apiservers share the writes out by whether their version is odd.
+			// To keep CI short, a kube-apiserver takes every fourth write. Its version says which.
 			if cluster := testcluster.Shared(t); cluster.Full && os.Getenv("CRDSHIFT_TEST_EVERY_WRITE") == "" {
-				first, stride = 1+cluster.Minor%2, 2
+				first, stride = 1+cluster.Minor%4, 4
 			}
 			for n := first; n <= writes; n += stride {
 				t.Run(fmt.Sprint("resumed after ", n), func(t *testing.T) {

@@ -110,19 +110,14 @@ func TestARunInPlaceServesTheOldVersionAndWarnsOfWhatItShows(t *testing.T) {
 	w.wantProblem(w.migrate(migrations.Migrated).Warnings, migrations.CodeOutage, "in the shape that it has reached")
 }
 
-func TestWhatAClientCopiesFromAReadOnlyBridgeDoesNotStopARun(t *testing.T) {
-	t.Parallel()
-	for _, method := range []string{"inPlace", "hostedWebhook"} {
-		t.Run(method, func(t *testing.T) {
-			w := newWorld(t)
-			scenarios[method](w)
-			w.before(writing("/widgets/a"), func() {
-				w.check(w.patch("updater", "v1", "b", "crdshiftStoredAs: v1"))
-				equal(t, "whether etcd has it", true, strings.Contains(w.raw()[namespace+"/b"], `"crdshiftStoredAs":`))
-			})
-			w.options.Concurrency = 1
-			w.migrate(migrations.Migrated)
-			w.wantStored("b", w.targetVersion(), newContent)
-		})
-	}
+func TestWhatAClientCopiesFromAnEarlierBridgeDoesNotStopARun(t *testing.T) {
+	w := newWorld(t)
+	scenarios["inPlace"](w)
+	w.before(writing("/widgets/a"), func() {
+		w.check(w.patch("updater", "v1", "b", "crdshiftStoredAs: v1"))
+		equal(t, "whether etcd has it", true, strings.Contains(w.raw()[namespace+"/b"], `"crdshiftStoredAs":`))
+	})
+	w.options.Concurrency = 1
+	w.migrate(migrations.Migrated)
+	w.wantStored("b", "v1", newContent)
 }

@@ -25,7 +25,13 @@ func TestMigrateBringsBackWhatTheOldCRDHasPruned(t *testing.T) {
 		"while it stands":           func(*world, *definition) {},
 		"with the annotations gone": func(w *world, _ *definition) { w.dropAnnotations() },
 		"once the new one is back":  func(w *world, next *definition) { w.replaceCRD("v1", next) },
-		"after a kill":              func(w *world, _ *definition) { w.signalAt(os.Kill, 1, writing("/widgets/edited"), "migrate") },
+		"after a kill": func(w *world, _ *definition) {
+			last := "/widgets/edited"
+			if !w.holds() { // a status that only gains values would be in doubt
+				last += "/status"
+			}
+			w.signalAt(os.Kill, 1, writing(last), "migrate")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

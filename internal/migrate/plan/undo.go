@@ -112,7 +112,7 @@ func (u undoing) revertAll(object *jsontree.Node) (_ *jsontree.Node, isExact boo
 	live, isReverted := object, [len(parts)]bool{}
 	isExact = true
 	for _, e := range slices.Backward(u.History.Entries) {
-		if e.Checked { // a person has written it anew
+		if e.Checked && !u.History.Verified { // a person has written it anew
 			return live, false
 		}
 		t := u.transitionOf(e)

@@ -26,7 +26,7 @@ func (u undoing) hasOldOriginal() bool {
 func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
 	var states []*jsontree.Node
 	for i, e := range u.History.Entries {
-		if isUsed := i == 0 && u.hasOldOriginal(); !isUsed && !u.isWhole {
+		if isUsed := i == 0 && u.hasOldOriginal() && !u.isWhole; !isUsed {
 			states = append(states, cmp.Or(e.Stored, e.Before))
 		}
 	}
@@ -34,7 +34,8 @@ func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
 	for _, state := range append(states, u.Live) {
 		for _, path := range admit.Lost(u.Facts.UpgradedSchema, state) {
 			value, hasParent := state.Find(path), len(path) == 2 || object.Find(path[:len(path)-1]) != nil
-			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !hasDefault(old, path, value) {
+			mayBeDefaulted := state == u.Live && hasDefault(old, path, value) // by a write under the old CRD
+			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !mayBeDefaulted {
 				object = withValues(object, []jsontree.Change{{Path: path, New: value}})
 			}
 		}
