@@ -3,7 +3,9 @@ KUBE_VERSIONS ?= 1.34 1.29
 # Patterns of packages that `make e2e` leaves out.
 EXCEPT ?=
 # The seeds of `make soak` for each of those versions. Each version gets its own.
-SOAK_SEEDS ?= 50
+SOAK_SEEDS ?= 100
+# The first of those seeds.
+SOAK_FROM ?= 1
 # Passed on to `go test`, the demo or the release tool.
 ARGS ?=
 
@@ -44,7 +46,7 @@ race: ## Run the migrator's tests with the race detector, on a real kube-apiserv
 		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... ./internal/migrate/... ./internal/kube $(ARGS)
 
 soak: build ## Run the long campaign of the migrator against its model
-	@set -e; last=0; for version in $(KUBE_VERSIONS); do \
+	@set -e; last=$$(($(SOAK_FROM) - 1)); for version in $(KUBE_VERSIONS); do \
 		seeds=$$((last + 1))-$$((last + $(SOAK_SEEDS))); last=$$((last + $(SOAK_SEEDS))); \
 		echo "Kubernetes $$version, seeds $$seeds"; \
 		assets=$$(hack/tools.sh kube $$version); \

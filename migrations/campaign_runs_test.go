@@ -93,7 +93,7 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 	at := int32(2 + c.script.IntN(8+3*len(c.model)))
 	c.mu.Unlock()
 	var (
-		disturbance = []string{"", "", "kill", "kill", "kill", "kill", "SIGTERM", "SIGTERM", "CRD", "CRD", "CRD", "pause"}[c.script.IntN(12)]
+		disturbance = []string{"", "", "kill", "kill", "kill", "kill", "SIGTERM", "SIGTERM", "CRD", "CRD", "CRD", "pause", "lag", "lag"}[c.script.IntN(14)]
 		intruder    = shape(c.script.IntN(2))
 		budget      atomic.Int32 // of the writes that aim at the object which the run is about to write
 		writes      atomic.Int32
@@ -105,6 +105,13 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 	budget.Store(int32(c.script.IntN(30)))
 	if disturbance == "pause" && command == "migrate" && len(flags) == 1 {
 		flags = append(flags, "--rollback-on-failure")
+	}
+	var lagging *lag
+	if disturbance == "lag" {
+		lagging = c.startLag()
+	}
+	if lagging != nil {
+		defer lagging.catchUp()
 	}
 	signal := func(signal os.Signal) {
 		if (<-started).Process.Signal(signal) == nil {
@@ -125,7 +132,11 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 		if !r.isTidying() {
 			isLate.Store(false)
 		}
-		if writes.Add(1) != at {
+		write := writes.Add(1)
+		if lagging != nil {
+			c.lagBefore(r, lagging, write >= at)
+		}
+		if write != at {
 			r.forward()
 			return
 		}

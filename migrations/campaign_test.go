@@ -28,8 +28,10 @@ import (
 func TestCampaign(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.Shared(t)
+	var second *laggard
 	if cluster.Full {
 		cluster = collectedCluster(t)
+		second = &laggard{twin: sync.OnceValues(cluster.StartTwin)}
 	}
 	counts := &campaignCounts{byName: map[string]int{}}
 	t.Cleanup(func() { t.Log(counts) })
@@ -42,7 +44,9 @@ func TestCampaign(t *testing.T) {
 				w.withNoHold()
 			}
 			counts.add(fmt.Sprintf("seeds: %s, with hold: %t", method, w.holds()))
-			newCampaign(w, method, seed, counts).play()
+			c := newCampaign(w, method, seed, counts)
+			c.laggard = second
+			c.play()
 		})
 	}
 }
@@ -119,6 +123,8 @@ type campaign struct {
 	parts map[string]*part
 	// neighbours is nil in a campaign with one kind. The clients' lock guards it.
 	neighbours *neighbours
+	// laggard is nil on the embedded API server.
+	laggard *laggard
 }
 
 func newCampaign(w *world, method string, seed int, counts *campaignCounts) *campaign {

@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -139,6 +140,7 @@ func (p *play) path(in shape, name string) string {
 func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool) (kill bool)) *migrations.Report {
 	ctx, cancel := context.WithCancel(p.Context())
 	defer cancel()
+	var filesAtKill []string
 	config := rest.CopyConfig(p.config)
 	config.Wrap(p.plant)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -159,6 +161,7 @@ func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool)
 			response, err := next.RoundTrip(r)
 			if mayDisturb && err == nil && response.StatusCode < http.StatusMultipleChoices {
 				if disturb(r, true) {
+					filesAtKill = p.backupFiles()
 					cancel()
 				}
 			}
@@ -173,6 +176,11 @@ func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool)
 		report, err = migrations.Rollback(ctx, config, "widgets."+p.group, p.options)
 	}
 	if ctx.Err() != nil {
+		for _, file := range p.backupFiles() {
+			if !slices.Contains(filesAtKill, file) { // a dead process cannot write to the disk either
+				p.must(os.Remove(file))
+			}
+		}
 		return nil
 	}
 	if report == nil {
@@ -185,6 +193,15 @@ func (p *play) run(command string, disturb func(r *http.Request, hasLanded bool)
 	}
 	p.transcript = append(p.transcript, fmt.Sprint(command, ": ", report.Outcome, codes))
 	return report
+}
+
+func (p *play) backupFiles() []string {
+	if p.options.BackupDir == "" {
+		return nil
+	}
+	files, err := filepath.Glob(filepath.Join(p.options.BackupDir, "*", "*"))
+	p.must(err)
+	return files
 }
 
 // perform plays the story. isTheWrite picks the one at which the action comes.

@@ -273,20 +273,37 @@ func BenchmarkWritesAnObject(b *testing.B) {
 	b.ReportMetric(rate, "objects/s")
 }
 
+// refusedCreates returns the seconds for which another client's creates are refused during work.
+func refusedCreates(w *world, work func()) float64 {
+	var refused time.Duration
+	last := time.Now()
+	stop := every(100*time.Millisecond, func() {
+		_, err := w.widgets("v1").Create(context.Background(), w.object("v1", "newcomer", "spec: {}"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil {
+			refused += time.Since(last)
+		}
+		last = time.Now()
+	})
+	work()
+	stop()
+	return refused.Seconds()
+}
+
 func BenchmarkScale(b *testing.B) {
 	var rates [2]float64
 	for i, n := range []int{10_000, 100_000} {
 		cluster := startFor(b)
 		w := filled(b, cluster, n)
-		rate, megabytes := w.timeMigrate(n)
-		rates[i] = rate
+		w.to(w.crd("v1", benchSchema, "v2", benchSchema)).migration("v1", "v1", "- move: {from: spec.size, to: spec.replicas}")
+		var megabytes float64
+		b.ReportMetric(refusedCreates(w, func() { rates[i], megabytes = w.timeMigrate(n) }), fmt.Sprint("s-without-creates-", n))
 		for name, text := range w.raw() {
-			if !strings.HasPrefix(text, `{"apiVersion":"`+w.group+`/v2"`) {
+			if !strings.Contains(text, `"replicas":3`) || strings.Contains(text, `size"`) {
 				b.Fatalf("%s is stored as %s", name, text)
 			}
 		}
 		b.ReportMetric(megabytes, fmt.Sprint("MB-", n))
-		b.ReportMetric(rate, fmt.Sprint("objects/s-", n))
+		b.ReportMetric(rates[i], fmt.Sprint("objects/s-", n))
 		cluster.Stop()
 	}
 	b.ReportMetric(rates[0]/rates[1], "x-time/object")

@@ -96,6 +96,20 @@ func TestAnEditOfAHalfWrittenObjectIsNamedAndStays(t *testing.T) {
 	}
 }
 
+func TestAnEntryFromBeforeAPersonsCheckNoLongerCounts(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w)
+	w.must(w.apply("v1", "a", "{hint: h}"))
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.patch("operator", "v1", "a", "status: {hint: mine}"))
+	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.patch("operator", "v1", "a", "status: {hint: h}")) // as the first entry meant to leave it
+	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
+	w.migrate(migrations.Migrated)
+	equal[any](t, "the hint", "h", valueAt(w.stored("widgets")["a"], "status.hint"))
+}
+
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {
 	w := newWorld(t)
 	withReshaping(w, "a")

@@ -115,15 +115,20 @@ func mayBeDeleted(p part, at [len(parts)]position, o Object) bool {
 	return at[statusPart].state != both && cr.Generation(o.Live) >= cr.Generation(t.before)+2
 }
 
-// locate tries the latest entry first. An earlier one counts where a corrected Migration has yet to be applied.
+// locate tries the latest entry first. An earlier entry counts only if it starts from the same values, as
+// it does where a corrected Migration has yet to be applied.
 func (j judge) locate(p part, entries []*journal.Entry, object *jsontree.Node) position {
+	latest := j.transitionOf(entries[len(entries)-1])
 	for _, e := range slices.Backward(entries) {
 		t := j.transitionOf(e)
+		if t.differences(p, t.before, latest.before) != nil {
+			break
+		}
 		if state, added := t.stateOf(p, object, j.mayBeAdded); state != neither {
 			return position{t, state, added}
 		}
 	}
-	return position{transition: j.transitionOf(entries[len(entries)-1])}
+	return position{transition: latest}
 }
 
 func (j judge) transitionOf(e *journal.Entry) transition {
