@@ -73,13 +73,13 @@ func Load(fsys fs.FS, opts ...Option) (*Converter, error) {
 }
 
 // LoadCRDs reads the CustomResourceDefinitions in the YAML and JSON files of fsys,
-// and skips other documents.
+// and skips other documents. Like kubectl apply, it refuses an unknown field.
 func LoadCRDs(fsys fs.FS) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 	docs, err := input.ReadFS(fsys)
 	if err != nil {
 		return nil, err
 	}
-	crds, err := crd.FromDocuments(docs)
+	crds, err := crd.FromDocumentsStrict(docs)
 	if err == nil && len(crds) == 0 {
 		err = errors.New("no CustomResourceDefinition found")
 	}

@@ -52,3 +52,19 @@ spec:
 		t.Errorf("another kind got %v", err)
 	}
 }
+
+func TestLoadCRDsRefusesAMisspeltField(t *testing.T) {
+	_, err := conversion.LoadCRDs(fstest.MapFS{"crd.yaml": {Data: []byte(`apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - {name: v1, served: true, storage: true, subresource: {status: {}}}
+`)}})
+	if err == nil || !strings.Contains(err.Error(), "crd.yaml:9") || !strings.Contains(err.Error(), "subresource") {
+		t.Errorf("the error is %v", err)
+	}
+}

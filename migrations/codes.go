@@ -150,4 +150,12 @@ const (
 	CodeHelmCannotAdopt = problem.HelmCannotAdopt
 	// CodeHelmSharedCRD says that two Helm releases own the CRD.
 	CodeHelmSharedCRD = problem.HelmSharedCRD
+	// CodeCRDManaged says that a controller manages the CRD, and will try to put its own copy back.
+	CodeCRDManaged = problem.CRDManaged
+	// CodeVersionInUse says that clients still watch or write a version which the new CRD does not serve.
+	CodeVersionInUse = problem.VersionInUse
+	// CodeAdmissionVersion says that an admission webhook or policy is tied to the versions served so far.
+	CodeAdmissionVersion = problem.AdmissionVersion
+	// CodeFieldDeprecated says that objects set a field which the release deprecates.
+	CodeFieldDeprecated = problem.FieldDeprecated
 )

@@ -95,3 +95,22 @@ func TestPlanAndMigrateSayWhatTheCatalogueKnows(t *testing.T) {
 		w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeNotEstablished, "the name wg is taken")
 	})
 }
+
+func TestAWorkingWebhookIsNotTakenOffUnasked(t *testing.T) {
+	w := newWorld(t)
+	scenarios["webhook"](w)
+	w.texts, w.options.Converter = nil, nil
+	w.to(w.crd("v1", oldSchema, "v2", newSchema))
+	unchanged := w.snapshot()
+	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeNoWebhook, "takes it off")
+	unchanged()
+}
+
+func TestNoVersionStaysServedAtWhichAWritePrunesWhatTheRunHasMoved(t *testing.T) {
+	w := newWorld(t)
+	scenarios["acrossInPlace"](w)
+	next := w.crd("v2", newSchema, "v1", oldSchema)
+	w.wantProblem(w.to(next).migrate(migrations.Refused).Problems, migrations.CodeNoWebhook, "served: false")
+	next.Spec.Versions[1].Served = false
+	w.migrate(migrations.Migrated)
+}

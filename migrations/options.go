@@ -49,6 +49,8 @@ type Options struct {
 	// SkipMissingCRDs leaves a CRD that is not installed for its release to create,
 	// unless an emit step needs it. Helm cannot adopt one that its hook has made.
 	SkipMissingCRDs bool
+	// HelmTemplates names the CRDs that the release has under a chart's templates/, for the warnings about Helm.
+	HelmTemplates []string
 	// Stop names operators to scale to zero first, as [NAMESPACE/]deployment/NAME
 	// or the same with statefulset.
 	Stop []string
@@ -138,7 +140,7 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 		return r, err
 	}
 	r.CRDs, r.SkipMissingCRDs, r.Guard, r.AllowRollback = o.CRDs, o.SkipMissingCRDs, o.Guard, o.AllowRollback
-	r.DeleteMoved = o.DeleteMoved
+	r.DeleteMoved, r.HelmTemplates = o.DeleteMoved, o.HelmTemplates
 	r.FixOwnerReferences, r.RollbackOnFailure, r.WithoutWebhook = o.FixOwnerReferences, o.RollbackOnFailure, o.WithoutWebhook
 	if o.HostWebhook == "" {
 		if r.Webhook, err = o.webhookClient(); err != nil {

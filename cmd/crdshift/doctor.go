@@ -71,6 +71,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) (err error) {
 	if o.Coming, err = f.reader.load(o.ComingPaths, withoutXRDs); err != nil {
 		return err
 	}
+	o.HelmTemplates = f.reader.templates
 	config, err := f.cluster.config()
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +28,8 @@ type crdReader struct {
 	hasReadStdin bool
 	// matched holds the patterns that have met a CRD.
 	matched map[string]bool
+	// templates names the CRDs that have come from a chart's templates/.
+	templates []string
 }
 
 // bind adds --only and --exclude.
@@ -69,9 +72,20 @@ func (r *crdReader) documents(paths []string) ([]input.Document, error) {
 		releases.Helm.ForInstalling = slices.Contains(installsCRDs, r.cmd.Name())
 	}
 	docs, err := crd.Definitions(paths, func(path string) ([]input.Document, error) { return r.read(path, releases.Read) })
+	r.noteTemplates(docs)
 	return slices.DeleteFunc(docs, func(doc input.Document) bool {
 		return !r.chooses(input.Text(doc.Node, "metadata", "name"), input.Text(doc.Node, "spec", "names", "kind"))
 	}), err
+}
+
+func (r *crdReader) noteTemplates(docs []input.Document) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, doc := range docs {
+		if strings.Contains("/"+filepath.ToSlash(doc.File), "/templates/") {
+			r.templates = append(r.templates, input.Text(doc.Node, "metadata", "name"))
+		}
+	}
 }
 
 func (r *crdReader) note(text string) {

@@ -81,6 +81,7 @@ func (f *migrateFlags) load() error {
 	if f.options.CRDs, err = f.reader.load(f.crds, crd.FromDocumentsStrict); err != nil {
 		return err
 	}
+	f.options.HelmTemplates = f.reader.templates
 	if f.webhookCA != "" {
 		if f.options.WebhookCA, err = os.ReadFile(f.webhookCA); err != nil {
 			return fmt.Errorf("--webhook-ca: %w", err)

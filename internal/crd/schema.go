@@ -13,8 +13,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
@@ -31,6 +31,8 @@ type Schema struct {
 	scale      *apiextensionsv1.CustomResourceSubresourceScale
 	structural *structuralschema.Structural
 
+	// release is the Kubernetes to validate as, or nil for that of the libraries.
+	release *utilversion.Version
 	// openAPI and rules are built on first use.
 	openAPI func() (*spec.Schema, error)
 	rules   func() *cel.Validator
@@ -51,14 +53,11 @@ func NewSchema(c *apiextensionsv1.CustomResourceDefinition, version string) (*Sc
 		namespaced: c.Spec.Scope != apiextensionsv1.ClusterScoped,
 		keepsAll:   c.Spec.PreserveUnknownFields,
 		structural: structural,
-		openAPI: sync.OnceValues(func() (*spec.Schema, error) {
-			_, openAPI, err := validation.NewSchemaValidator(props)
-			return openAPI, err
-		}),
 		rules: sync.OnceValue(func() *cel.Validator {
 			return cel.NewValidator(structural, true, celconfig.PerCallLimit)
 		}),
 	}
+	s.openAPI = sync.OnceValues(func() (*spec.Schema, error) { return openAPIOf(props, s.release) })
 	if v.Subresources != nil {
 		s.scale = v.Subresources.Scale.DeepCopy()
 	}

@@ -222,12 +222,9 @@ func (f field) defaults() {
 	}
 }
 
-// deprecation matches the notice of Go's convention, and the usual sentences. A mere mention of the word may be about another field.
-var deprecation = regexp.MustCompile(`(?im)(?:^\W*|[.(\[]\s*)deprecated\b|\bdeprecated:|\b(?:this(?: \w+)?|it|^\w+) (?:is|has been) (?:now )?deprecated\b`)
-
 func (f field) others() {
-	if at := deprecation.FindStringIndex(f.next.Description); at != nil && !deprecation.MatchString(f.old.Description) {
-		f.add(FieldDeprecated, Notice, "%.300s", strings.TrimLeft(strings.Join(strings.Fields(f.next.Description[at[0]:]), " "), ". "))
+	if notice := newNotice(f.old, f.next); notice != "" {
+		f.add(FieldDeprecated, Notice, "%s", notice)
 	}
 	words := func(p *props) props {
 		return props{Description: p.Description, Title: p.Title, Example: p.Example, ExternalDocs: p.ExternalDocs}

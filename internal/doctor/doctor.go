@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 // requestTimeout is above the 30 s that an API server gives a webhook.
@@ -37,6 +39,8 @@ type Options struct {
 	Names []string
 	// Coming are the CRDs that the release ships.
 	Coming []*apiextensionsv1.CustomResourceDefinition
+	// HelmTemplates names those of them that are a chart's templates.
+	HelmTemplates []string
 	// Migrations, if any, are applied to an object before Coming judges it.
 	Migrations *engine.Set
 	// Namespace holds the backups, which tell of a run whose mark has gone from its CRD.
@@ -64,8 +68,10 @@ type exam struct {
 	crds     apiextensionsclient.CustomResourceDefinitionInterface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
-	now      time.Time
-	report   Report
+	// release is that of Kubernetes, or nil.
+	release *version.Version
+	now     time.Time
+	report  Report
 
 	hooks []hazard.Hook
 	kinds []*kind
@@ -83,7 +89,7 @@ func newExam(config *rest.Config, o Options) (*exam, error) {
 	config.Timeout = requestTimeout
 	// doctor reads deprecated versions on purpose.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	kube, kubeErr := kubernetes.NewForConfig(config)
+	clients, kubeErr := kubernetes.NewForConfig(config)
 	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
 	dyn, dynamicErr := dynamic.NewForConfig(config)
 	meta, metaErr := metadata.NewForConfig(config)
@@ -93,7 +99,7 @@ func newExam(config *rest.Config, o Options) (*exam, error) {
 	}
 	cluster.Shell = o.ClusterFlags
 	return &exam{
-		Options: o, config: config, cluster: cluster, kube: kube, crds: extensions.CustomResourceDefinitions(), dynamic: dyn, metadata: meta,
+		Options: o, config: config, cluster: cluster, kube: clients, crds: extensions.CustomResourceDefinitions(), dynamic: dyn, metadata: meta,
 		now:    time.Now(),
 		report: Report{Findings: []Finding{}, Omitted: []Omission{}, Skipped: []Skip{}},
 		owners: map[schema.GroupVersionKind]*tally{}, mentions: map[schema.GroupVersionKind]*tally{},
@@ -107,9 +113,11 @@ func Run(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.kube.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil && !denied(err) {
+	about, err := e.kube.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil && !denied(err) {
 		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
 	}
+	e.release = kube.ReleaseIn(about)
 	address := e.kube.Discovery().RESTClient().Get().URL()
 	address.RawQuery, address.Path = "", strings.TrimSuffix(address.Path, "/")
 	e.report.Cluster = address.Redacted()

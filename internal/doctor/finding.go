@@ -38,7 +38,7 @@ var causesFirst = []Code{
 	UnfinishedMigration, WebhookDeadlock, WebhookUnreachable, ConversionFailing, hazard.NotEstablished, CRDReturned, AdmissionFailing,
 	hazard.HelmDeletesCRD, hazard.HelmSharedCRD, hazard.HelmCannotAdopt, hazard.Downgrade, hazard.ScopeChanged, StaleCRD, hazard.LeftBehind, Forbidden,
 	HiddenData, OldManifest, StaleVersion, InvalidObject, StuckTerminating, StatusRefused, NotReconciled,
-	hazard.NoWebhook, hazard.PlaceholderCA, hazard.LegacyPruning,
+	hazard.NoWebhook, hazard.PlaceholderCA, hazard.LegacyPruning, hazard.CRDManaged, hazard.VersionInUse, hazard.AdmissionVersion, hazard.FieldDeprecated,
 }
 
 // Severity says whether something fails already.

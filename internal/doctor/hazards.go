@@ -24,6 +24,13 @@ func (e *exam) checkComing(live, coming *apiextensionsv1.CustomResourceDefinitio
 	e.addHazards(hazards...)
 }
 
+// checkConcerned reports who else the coming CRD concerns.
+func (e *exam) checkConcerned(ctx context.Context, live, coming *apiextensionsv1.CustomResourceDefinition) {
+	hazards, err := e.cluster.Concerned(ctx, []hazard.Upgrade{{Live: live, Target: coming}})
+	e.skip(err, hazard.VersionInUse, hazard.AdmissionVersion, hazard.FieldDeprecated)
+	e.addHazards(hazards...)
+}
+
 // checkSurroundings reports what other CRDs and Helm's releases do to the examined CRDs.
 func (e *exam) checkSurroundings(ctx context.Context) {
 	if len(e.kinds) == 0 {
@@ -31,7 +38,9 @@ func (e *exam) checkSurroundings(ctx context.Context) {
 	}
 	var upgrades []hazard.Upgrade
 	for _, k := range e.kinds {
-		upgrades = append(upgrades, k.upgrade())
+		upgrade := k.upgrade()
+		upgrade.IsTemplate = slices.Contains(e.HelmTemplates, k.name)
+		upgrades = append(upgrades, upgrade)
 	}
 	clashes, err := e.cluster.Names(ctx, upgrades)
 	e.skip(err, hazard.NotEstablished)

@@ -113,9 +113,10 @@ func (e *exam) examineCRD(ctx context.Context, name string) error {
 	// A bridge differs from the release's CRD by design.
 	if bridged := e.checkRun(ctx, k, live); !bridged && coming != nil {
 		if !hazard.ChangesIdentity(live, coming) { // that is a hazard, and says more
-			e.checkStaleCRD(k, live)
+			e.checkStaleCRD(ctx, k, live)
 		}
 		e.checkComing(live, coming)
+		e.checkConcerned(ctx, live, coming)
 	}
 	e.checkStoredVersions(k, live)
 	e.examineObjects(ctx, k, live)

@@ -96,6 +96,7 @@ func (e *exam) schemas(c *apiextensionsv1.CustomResourceDefinition) map[string]*
 	for _, version := range crd.VersionNames(c) {
 		s, err := crd.NewSchema(c, version)
 		if e.skip(err, InvalidObject, HiddenData); err == nil {
+			s.ValidateAs(e.release)
 			schemas[version] = s
 		}
 	}

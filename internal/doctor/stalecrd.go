@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -23,10 +25,10 @@ type drift struct {
 	breaks, others []string
 }
 
-func (e *exam) checkStaleCRD(k *kind, live *apiextensionsv1.CustomResourceDefinition) {
+func (e *exam) checkStaleCRD(ctx context.Context, k *kind, live *apiextensionsv1.CustomResourceDefinition) {
 	var d drift
 	d.compare(crd.Contracted(live), crd.Contracted(k.coming))
-	if len(d.breaks)+len(d.others) == 0 {
+	if len(d.breaks) == 0 && (len(d.others) == 0 || e.wouldStayAsItIs(ctx, live, k.coming)) {
 		return
 	}
 	f := Finding{
@@ -39,6 +41,14 @@ func (e *exam) checkStaleCRD(k *kind, live *apiextensionsv1.CustomResourceDefini
 		f.Advice = "Add the release's Migrations with -m. Without them, migrate stops before any write if an object would be invalid or lose data."
 	}
 	e.add(f)
+}
+
+// wouldStayAsItIs asks the API server, since that drops the fields of a CRD which came with later releases of Kubernetes.
+func (e *exam) wouldStayAsItIs(ctx context.Context, live, coming *apiextensionsv1.CustomResourceDefinition) bool {
+	trial := *live
+	trial.Spec.Versions, trial.Spec.Names = coming.Spec.Versions, coming.Spec.Names
+	reply, err := e.crds.Update(ctx, &trial, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore})
+	return err == nil && reply.Generation == live.Generation
 }
 
 func (d *drift) compare(live, shipped *apiextensionsv1.CustomResourceDefinition) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -24,6 +25,7 @@ type Cluster struct {
 
 	kube      kubernetes.Interface
 	metadata  metadata.Interface
+	objects   dynamic.Interface
 	crds      apiextensionsclient.CustomResourceDefinitionInterface
 	host      string
 	namespace string
@@ -42,10 +44,11 @@ func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
 	kube, kubeErr := kubernetes.NewForConfig(config)
 	meta, metaErr := metadata.NewForConfig(config)
 	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
-	if err := errors.Join(kubeErr, metaErr, extensionsErr); err != nil {
+	objects, objectsErr := dynamic.NewForConfig(config)
+	if err := errors.Join(kubeErr, metaErr, extensionsErr, objectsErr); err != nil {
 		return nil, err
 	}
-	return &Cluster{kube: kube, metadata: meta, crds: extensions.CustomResourceDefinitions(), host: server.Hostname(), namespace: namespace}, nil
+	return &Cluster{kube: kube, metadata: meta, objects: objects, crds: extensions.CustomResourceDefinitions(), host: server.Hostname(), namespace: namespace}, nil
 }
 
 // Of returns all that bears on a run of migrate, and why any check could not be
@@ -61,12 +64,26 @@ func (c *Cluster) Of(ctx context.Context, upgrades []Upgrade) (hazards []Hazard,
 	for _, u := range upgrades {
 		collect(InCluster(u))
 	}
+	collect(c.Concerned(ctx, upgrades))
 	if slices.ContainsFunc(upgrades, concernsHelm) {
 		found, err := c.Helm(ctx, upgrades)
 		// A release that is stranded already is none of this run's doing.
 		collect(slices.DeleteFunc(found, func(h Hazard) bool { return h.Code == StaleVersion && h.Failing }), err)
 	}
 	return hazards, unchecked
+}
+
+// Concerned returns who else the upgrades of installed CRDs concern. It needs their schemas.
+// What this user may not read, it leaves out.
+func (c *Cluster) Concerned(ctx context.Context, upgrades []Upgrade) ([]Hazard, error) {
+	upgrades = slices.DeleteFunc(slices.Clone(upgrades), func(u Upgrade) bool { return u.Live == nil || u.Target == nil })
+	var hazards []Hazard
+	var unchecked []error
+	for _, check := range []func(context.Context, []Upgrade) ([]Hazard, error){managed, c.watchers, c.writers, c.admissionVersions, c.deprecatedFields} {
+		found, err := check(ctx, upgrades)
+		hazards, unchecked = append(hazards, found...), append(unchecked, unlessForbidden(err))
+	}
+	return hazards, errors.Join(unchecked...)
 }
 
 // InCluster is Between for a Live that is installed and that migrate is to upgrade.

@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
 // Code names a kind of hazard. Codes are stable: scripts may match on them.
@@ -29,6 +32,10 @@ const (
 	StaleVersion       Code = "StaleVersion"
 	ConversionFailing  Code = "ConversionFailing"
 	WebhookUnreachable Code = "WebhookUnreachable"
+	CRDManaged         Code = "CRDManaged"
+	VersionInUse       Code = "VersionInUse"
+	AdmissionVersion   Code = "AdmissionVersion"
+	FieldDeprecated    Code = "FieldDeprecated"
 )
 
 // Hazard is one thing that has gone wrong, or will.
@@ -70,6 +77,22 @@ type definition = apiextensionsv1.CustomResourceDefinition
 type Upgrade struct {
 	// Live is nil if the CRD is not installed. Target is nil if no change is known to come.
 	Live, Target *apiextensionsv1.CustomResourceDefinition
+	// Migrated are the fields of Target's storage version that steps give a value.
+	Migrated []objpath.Path
+	// IsTemplate is true if Target comes from a chart's templates/. Helm labels it only when it applies it.
+	IsTemplate bool
+	// WithoutWebhook is true if the user has asked for a run with no conversion webhook.
+	WithoutWebhook bool
+}
+
+// removedVersions returns the versions that Live serves and Target does not.
+func (u Upgrade) removedVersions() []string {
+	return slices.DeleteFunc(crd.ServedVersions(u.Live), func(version string) bool { return serves(u.Target, version) })
+}
+
+// addedVersions returns the versions that Target serves and Live does not.
+func (u Upgrade) addedVersions() []string {
+	return Upgrade{Live: u.Target, Target: u.Live}.removedVersions()
 }
 
 // outcome is the CRD that stands after the upgrade.

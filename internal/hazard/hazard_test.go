@@ -77,7 +77,7 @@ func TestWhatTwoCRDsShow(t *testing.T) {
 		"pruning stays off":          {widgets(t, legacy, "v1"), widgets(t, legacy, "v1"), "LegacyPruning: keeps"},
 		"pruning is turned off":      {widgets(t, "", "v1"), widgets(t, legacy, "v1"), "LegacyPruning: refuses"},
 	} {
-		got, err := InCluster(Upgrade{tt.live, tt.target})
+		got, err := InCluster(Upgrade{Live: tt.live, Target: tt.target})
 		code, cause, _ := strings.Cut(tt.want, ": ")
 		switch {
 		case err != nil || len(got) != min(len(tt.want), 1):

@@ -38,13 +38,15 @@ func (c *Cluster) Helm(ctx context.Context, upgrades []Upgrade) (hazards []Hazar
 
 // concernsHelm reports whether the records are worth reading for a run.
 func concernsHelm(u Upgrade) bool {
-	if hasHelmMarks(u.Live) || hasHelmMarks(u.Target) {
+	if hasHelmMarks(u.Live) || u.isForHelm() {
 		return true
 	}
 	return u.Live != nil && slices.ContainsFunc(u.Live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Served && !serves(u.outcome(), v.Name)
 	})
 }
+
+func (u Upgrade) isForHelm() bool { return u.IsTemplate || hasHelmMarks(u.Target) }
 
 func hasHelmMarks(c *definition) bool {
 	return c != nil && (c.Labels[managedByLabel] == "Helm" || c.Labels[chartLabel] != "" || c.Annotations[releaseNameAnnotation] != "")
@@ -73,7 +75,7 @@ func (c *Cluster) helmDeletes(u Upgrade, r *release) []Hazard {
 		}
 		h.Cause = fmt.Sprintf("Helm is about to delete the CRD and all its objects: revision %d of release %s no longer has it under templates/", r.pending.revision, r)
 	} else {
-		if u.Target == nil || hasHelmMarks(u.Target) {
+		if u.Target == nil || u.isForHelm() {
 			return nil
 		}
 		h.Guess = true
@@ -101,13 +103,13 @@ func (c *Cluster) helmShares(u Upgrade, releases []*release) []Hazard {
 
 // helmCannotAdopt: Helm refuses to install a template over an object that lacks the release's marks.
 func (c *Cluster) helmCannotAdopt(u Upgrade, releases []*release) []Hazard {
-	r := releaseOf(u.Target, releases)
+	r := u.release(releases)
 	// Helm has made that check before it records a pending revision.
 	if r == nil || r.pending != nil || r.deployed.templates(u.Target.Name) {
 		return nil
 	}
 	name := u.Target.Name
-	if labels, static := r.deployed.static[name]; static && (labels[managedByLabel] == "Helm" || labels[chartLabel] != "") {
+	if labels, static := r.deployed.static[name]; static && !u.IsTemplate && (labels[managedByLabel] == "Helm" || labels[chartLabel] != "") {
 		return nil // the marks are written out under crds/, and are no sign of a template
 	}
 	standing, when := u.Live, ""
@@ -129,12 +131,13 @@ func (c *Cluster) helmCannotAdopt(u Upgrade, releases []*release) []Hazard {
 	return []Hazard{h.withCure(when+"Mark the CRD as the release's. Do not delete it: that deletes its objects, and what they own.", adopt)}
 }
 
-// releaseOf returns the release for which a CRD was rendered, going by the surest sign that
+// release returns the release for which the target was rendered, going by the surest sign that
 // fits just one. Helm's marks alone prove nothing: Argo CD renders charts and keeps no release.
-func releaseOf(target *definition, releases []*release) *release {
-	if !hasHelmMarks(target) {
+func (u Upgrade) release(releases []*release) *release {
+	if !u.isForHelm() {
 		return nil
 	}
+	target := u.Target
 	for _, fits := range []func(*release) bool{
 		func(r *release) bool { return r.NamespacedName == owningRelease(target) },
 		func(r *release) bool { return r.Name == target.Labels[instanceLabel] },

@@ -30,11 +30,11 @@ const maxRecordSize = 64 << 20
 // errUnreadable stands in for the decoders' errors, which quote the Secret's data.
 var errUnreadable = errors.New("it is damaged, or over 64 MiB unzipped")
 
-// release is a Helm release. pending is the revision that Helm is installing, as it is
-// while a hook runs. Either may be nil.
+// release is a Helm release. deployed is the revision that an upgrade starts from, which is a failed one if
+// none has succeeded. pending is the revision that Helm is installing, as it is while a hook runs. Any may be nil.
 type release struct {
 	types.NamespacedName
-	deployed, pending *record
+	deployed, failed, pending *record
 }
 
 // latest is the revision that Helm will have on record next.
@@ -69,7 +69,7 @@ func (c *Cluster) releases(ctx context.Context, upgrades []Upgrade) (_ []*releas
 	found := map[string]*release{}
 	read := func(namespace string) error {
 		options := metav1.ListOptions{
-			LabelSelector: "owner=helm,status in (deployed,pending-install,pending-upgrade,pending-rollback)",
+			LabelSelector: "owner=helm,status in (deployed,failed,pending-install,pending-upgrade,pending-rollback)",
 			FieldSelector: "type=helm.sh/release.v1",
 			Limit:         10, // a record is up to 1 MiB
 		}
@@ -95,6 +95,7 @@ func (c *Cluster) releases(ctx context.Context, upgrades []Upgrade) (_ []*releas
 	var all []*release
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		r := found[name]
+		r.deployed = cmp.Or(r.deployed, r.failed)
 		if r.pending != nil && r.deployed != nil && r.pending.revision < r.deployed.revision {
 			r.pending = nil // a Helm that was killed has left it
 		}
@@ -114,8 +115,11 @@ func addRecord(releases map[string]*release, secret *corev1.Secret, groups []str
 	r := cmp.Or(releases[name.String()], &release{NamespacedName: name})
 	releases[name.String()] = r
 	slot := &r.pending
-	if secret.Labels["status"] == "deployed" {
+	switch secret.Labels["status"] {
+	case "deployed":
 		slot = &r.deployed
+	case "failed":
+		slot = &r.failed
 	}
 	if *slot == nil || (*slot).revision < added.revision {
 		*slot = added

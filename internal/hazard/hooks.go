@@ -33,7 +33,7 @@ func (c *Cluster) Hooks(ctx context.Context) (hooks []Hook, _ error) {
 	mutatingErr := paged.Each(ctx, client.MutatingWebhookConfigurations().List, metav1.ListOptions{}, func(config *admissionv1.MutatingWebhookConfiguration) {
 		for i, w := range config.Webhooks {
 			hooks = append(hooks, Hook{admissionv1.ValidatingWebhook{
-				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy,
+				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
 				NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, MatchConditions: w.MatchConditions,
 			}, "MutatingWebhookConfiguration", config.Name, i, len(config.Webhooks)})
 		}

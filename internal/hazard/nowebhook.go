@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/objpath"
 )
 
 // noWebhook names only the fields that the upgrade puts at risk. Many projects
@@ -26,13 +27,24 @@ func noWebhook(u Upgrade) (hazards []Hazard, _ error) {
 		if len(gap.Paths) == 0 {
 			continue
 		}
+		advice := fmt.Sprintf("Give the CRD a conversion webhook (see crdshift manifests webhook), or set served: false on %s.", gap.Served)
+		takesWebhookOff := u.Live != nil && ConversionWebhook(u.Live) != nil && !u.WithoutWebhook
+		if takesWebhookOff {
+			advice = fmt.Sprintf("The installed CRD has a conversion webhook, and the new one takes it off. Pass the CRD as it is shipped, with any kustomize patch; "+
+				"or set served: false on %s; or, if that is meant, pass --without-webhook.", gap.Served)
+		}
 		hazards = append(hazards, Hazard{
-			Code: NoWebhook, CRD: u.Target.Name,
+			Code: NoWebhook, CRD: u.Target.Name, Blocks: takesWebhookOff || slices.ContainsFunc(gap.Paths, u.isMigrated),
 			Cause: fmt.Sprintf("%s and the storage version %s differ in %s, and the conversion strategy is None, so a read or write at %s loses data",
 				gap.Served, gap.Storage, firstFew(gap.Paths), gap.Served),
-		}.withCure(fmt.Sprintf("Give the CRD a conversion webhook (see crdshift manifests webhook), or set served: false on %s.", gap.Served), ""))
+		}.withCure(advice, ""))
 	}
 	return hazards, nil
+}
+
+func (u Upgrade) isMigrated(field string) bool {
+	path, err := objpath.Parse(field)
+	return err == nil && slices.ContainsFunc(u.Migrated, path.Overlaps)
 }
 
 func firstFew(items []string) string {

@@ -87,7 +87,7 @@ func migratedFields(past marks.Past, kind *engine.Kind, target *definition) map[
 			paths[text] = true
 		}
 	}
-	for _, path := range filled(kind, version) {
+	for _, path := range Filled(kind, version) {
 		if path[0] != objpath.Key("metadata") && has(path) {
 			paths[path.String()] = true
 		}
@@ -98,8 +98,8 @@ func migratedFields(past marks.Past, kind *engine.Kind, target *definition) map[
 	return map[string][]string{version: slices.Sorted(maps.Keys(paths))}
 }
 
-// filled returns where the values are that steps put anywhere on the way to a version.
-func filled(kind *engine.Kind, version string) (paths []objpath.Path) {
+// Filled returns where the values are that steps put anywhere on the way to a version.
+func Filled(kind *engine.Kind, version string) (paths []objpath.Path) {
 	if kind == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ package marks
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 const (
@@ -149,6 +150,9 @@ func GuardName(crd string) string { return LeaseName(crd) }
 
 // HoldName is the name of the admission policy that holds a CRD and its objects during a run, and of its binding.
 func HoldName(crd string) string { return LeaseName("hold-" + crd) }
+
+// IsOwnPolicy reports whether an admission policy is a guard or a hold.
+func IsOwnPolicy(name string) bool { return strings.HasPrefix(name, GuardName("")) }
 
 // LiftCommand is the command line that lifts a hold with no run.
 func LiftCommand(crd string) string {

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/crdshift/crdshift/internal/coverage"
 	"github.com/crdshift/crdshift/internal/crd"
@@ -65,7 +66,7 @@ func (b *backward) planner(s method.Strategy, run plan.Run) plan.Planner {
 }
 
 // prepare compiles what it takes to go back from a CRD that stands. given may be nil.
-func (b *backward) prepare(live *definition, given *engine.Set) (err error) {
+func (b *backward) prepare(live *definition, given *engine.Set, release *version.Version) (err error) {
 	record := b.facts.Record
 	upgraded := record.Target
 	if b.finished && isLater(live, record) {
@@ -78,6 +79,7 @@ func (b *backward) prepare(live *definition, given *engine.Set) (err error) {
 	if b.facts.OldSchemas, err = crd.NewSchemas([]*definition{record.Old}); err != nil {
 		return err
 	}
+	b.facts.OldSchemas.ValidateAs(release)
 	if b.inverse = inverseOf(record, given); b.inverse != nil {
 		stored := crd.GroupKind(record.Old).WithVersion(crd.StorageVersion(record.Old))
 		b.inverse.Old = plan.NewTarget(b.facts.OldSchemas.Get(stored), b.facts.OldSchemas)

@@ -27,6 +27,7 @@ type Request struct {
 	CRDs               []*definition
 	Migrations         *engine.Set
 	SkipMissingCRDs    bool
+	HelmTemplates      []string
 	Stop               []marks.Workload
 	FixOwnerReferences bool
 	RollbackOnFailure  bool

@@ -129,7 +129,7 @@ func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
 		return fmt.Errorf("CRD %s has been changed since the run, and going back would undo that too: if that is meant, pass --run %s", u.crd.Name, r.run.Backup().ID)
 	}
 	u.active = true
-	if err := b.prepare(live, r.request.Migrations); err != nil || old == nil {
+	if err := b.prepare(live, r.request.Migrations, r.run.Release); err != nil || old == nil {
 		return err
 	}
 	b.facts.Replaced = b.hidesData(u)

@@ -56,7 +56,7 @@ func (r *rollback) addToWays(ctx context.Context, earlier *journal.Run, ways map
 		}
 		b := next.backwards[u]
 		b.emitted, u.run.Since = emitted[crd.GroupKind(standing)], b.facts.Record.Since
-		if err := errors.Join(b.prepare(standing, r.request.Migrations), u.decide()); err != nil {
+		if err := errors.Join(b.prepare(standing, r.request.Migrations, r.run.Release), u.decide()); err != nil {
 			return err
 		}
 		ways[u.crd.Name] = append(ways[u.crd.Name], u)

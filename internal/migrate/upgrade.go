@@ -37,6 +37,7 @@ func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) (*upgrade, er
 	if err != nil {
 		return nil, err
 	}
+	schemas.ValidateAs(r.Release)
 	for _, c := range request.CRDs {
 		r.CRD(c.Name)
 	}

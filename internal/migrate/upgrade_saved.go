@@ -17,8 +17,7 @@ func (m *upgrade) checkSaved(ctx context.Context) error {
 		if err := m.checkCRD(ctx, u); err != nil {
 			return err
 		}
-		upgrade := hazard.Upgrade{Live: m.forwards[u].facts.Old, Target: u.strategy.Target}
-		hazards, err := hazard.Between(upgrade)
+		hazards, err := hazard.Between(m.hazardUpgrade(u))
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
@@ -96,7 +97,7 @@ func (u *crdUpgrade) warnOfRemovedSubresources(old *definition) {
 func (m *upgrade) checkHazards(ctx context.Context) error {
 	var upgrades []hazard.Upgrade
 	for _, u := range only(m.upgrades, isUpgraded) {
-		upgrades = append(upgrades, hazard.Upgrade{Live: m.forwards[u].facts.Old, Target: u.strategy.Target})
+		upgrades = append(upgrades, m.hazardUpgrade(u))
 	}
 	hazards, unchecked := m.cluster.Of(ctx, upgrades)
 	left, err := m.cluster.LeftBehind(ctx, upgrades, func(kind schema.GroupKind) bool { return m.request.destinationOf(kind) != nil })
@@ -113,13 +114,21 @@ func (m *upgrade) checkHazards(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
+func (m *upgrade) hazardUpgrade(u *crdUpgrade) hazard.Upgrade {
+	facts := m.forwards[u].facts
+	return hazard.Upgrade{
+		Live: facts.Old, Target: u.strategy.Target, IsTemplate: slices.Contains(m.request.HelmTemplates, u.crd.Name),
+		Migrated: history.Filled(facts.Kind(), u.strategy.Version), WithoutWebhook: m.request.WithoutWebhook,
+	}
+}
+
 func (m *upgrade) noteHazards(hazards []hazard.Hazard) {
 	for _, h := range hazards {
 		u, f := m.named(h.CRD), &problem.Fault{Code: string(h.Code), Cause: h.Cause, Cure: h.Cure}
 		if h.Blocks && (u.active || u.crd.Live() != nil) {
 			u.notes.Fail(f)
 		} else {
-			u.notes.Warn(f)
+			u.notes.Warn(f, h.Objects...)
 		}
 	}
 }

@@ -74,4 +74,8 @@ const (
 	HelmDeletesCRD     = "HelmDeletesCRD"
 	HelmCannotAdopt    = "HelmCannotAdopt"
 	HelmSharedCRD      = "HelmSharedCRD"
+	CRDManaged         = "CRDManaged"
+	VersionInUse       = "VersionInUse"
+	AdmissionVersion   = "AdmissionVersion"
+	FieldDeprecated    = "FieldDeprecated"
 )

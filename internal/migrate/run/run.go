@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/kube"
@@ -58,6 +59,8 @@ type Run struct {
 	Client    *kube.Client
 	Stopped   *operator.Stopped
 	Exemption *operator.Exemption
+	// Release is that of Kubernetes, or nil if the API server does not tell.
+	Release *version.Version
 	// Webhook is nil unless the settings have a Host.
 	Webhook *host.Host
 
@@ -82,6 +85,7 @@ func Open(ctx context.Context, config *rest.Config, settings Settings) (_ *Run, 
 	if err := r.unguarded.Reach(ctx); err != nil {
 		return nil, err
 	}
+	r.Release = r.unguarded.Release(ctx)
 	if r.Webhook, err = host.New(settings.Host); err != nil {
 		return nil, err
 	}
