@@ -84,6 +84,10 @@ const (
 	CodeRunUnfinished = problem.RunUnfinished
 	// CodeRunFailed is anything else that ends a run.
 	CodeRunFailed = problem.RunFailed
+	// CodeOperatorRunning says that an operator would go on working while the objects change their shape.
+	CodeOperatorRunning = problem.OperatorRunning
+	// CodeValueLost says that an object lacks a value which the last run has written.
+	CodeValueLost = problem.ValueLost
 )
 
 // The values of Problem.Code among the warnings.
@@ -118,6 +122,8 @@ const (
 	CodeSubresourceRemoved = problem.SubresourceRemoved
 	// CodeNotStopped says that an operator to stop does not exist, or that a move is given none.
 	CodeNotStopped = problem.NotStopped
+	// CodeNotStarted says that a rollback leaves an operator stopped, since it may not know the old shape.
+	CodeNotStarted = problem.NotStarted
 	// CodeEmitKept says that an emitted object is someone else's, or edited, and stays as it is.
 	CodeEmitKept = problem.EmitKept
 	// CodeEmitSkipped says that an emitted object's namespace is being deleted.

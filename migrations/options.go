@@ -15,8 +15,8 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
-// Options describe a run. Rollback reads only those from Namespace to Progress, WaitForLock,
-// OwnedResources, Run and Force. It takes the Migrations from
+// Options describe a run. Rollback reads only those from Namespace to Progress, Stop, WaitForLock,
+// OwnedResources, those about the guard, Run and Force. It takes the Migrations from
 // the backup, and from Converter where that has none, or they call Go functions.
 type Options struct {
 	// CRDs are the ones to end up with.
@@ -52,7 +52,8 @@ type Options struct {
 	// HelmTemplates names the CRDs that the release has under a chart's templates/, for the warnings about Helm.
 	HelmTemplates []string
 	// Stop names operators to scale to zero first, as [NAMESPACE/]deployment/NAME
-	// or the same with statefulset.
+	// or the same with statefulset. "auto" stands for those that the run finds, and "none" says that those
+	// are safe. Without either, it refuses to change the shape of objects under an operator that is not named.
 	Stop []string
 	// FixOwnerReferences insists that no owner reference is left at a version which is not served,
 	// where the garbage collector cannot follow it. Without it, a run mends the references to
@@ -79,9 +80,10 @@ type Options struct {
 	// of the CRDs, and then does what is left. It prevents a LockedError in the second replica
 	// of an operator.
 	WaitForLock bool
-	// Guard leaves an admission policy that refuses a CRD with no place for the migrated fields.
-	// It prevents their being pruned when a GitOps tool puts the old CRD back, and needs Kubernetes 1.30.
-	Guard bool
+	// The guard is an admission policy that refuses what would lose the migrated values, such as the old CRD that a
+	// GitOps tool puts back. A run with a Converter leaves one wherever the cluster and the user allow it.
+	// GuardIfPossible does so with no Converter too, Guard fails where there can be none, and NoGuard removes it.
+	Guard, GuardIfPossible, NoGuard bool
 	// AllowRollback first undoes the runs that have led away from CRDs and Converter, if those are
 	// an earlier release's. Report.Undone names them. It is for a hook that Helm's rollback runs.
 	AllowRollback bool
@@ -131,7 +133,28 @@ func (o Options) forRollback() (r migrate.Request, err error) {
 	if err == nil && o.HostWebhook != "" {
 		r.Settings.Host, err = o.hostAddress()
 	}
+	if err != nil {
+		return r, err
+	}
+	if r.Stop, err = access.ParseStop(o.Stop, r.Settings.Namespace); err != nil {
+		return r, err
+	}
+	r.Guard, err = o.guardMode()
 	return r, err
+}
+
+func (o Options) guardMode() (migrate.GuardMode, error) {
+	switch {
+	case o.NoGuard && (o.Guard || o.GuardIfPossible):
+		return 0, errors.New("NoGuard contradicts Guard and GuardIfPossible")
+	case o.NoGuard:
+		return migrate.GuardOff, nil
+	case o.Guard:
+		return migrate.GuardRequired, nil
+	case o.GuardIfPossible:
+		return migrate.GuardIfPossible, nil
+	}
+	return migrate.GuardByDefault, nil
 }
 
 func (o Options) forUpgrade() (migrate.Request, error) {
@@ -139,7 +162,7 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 	if err != nil {
 		return r, err
 	}
-	r.CRDs, r.SkipMissingCRDs, r.Guard, r.AllowRollback = o.CRDs, o.SkipMissingCRDs, o.Guard, o.AllowRollback
+	r.CRDs, r.SkipMissingCRDs, r.AllowRollback = o.CRDs, o.SkipMissingCRDs, o.AllowRollback
 	r.DeleteMoved, r.HelmTemplates = o.DeleteMoved, o.HelmTemplates
 	r.FixOwnerReferences, r.RollbackOnFailure, r.WithoutWebhook = o.FixOwnerReferences, o.RollbackOnFailure, o.WithoutWebhook
 	if o.HostWebhook == "" {
@@ -149,13 +172,6 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 	}
 	if r.AcceptOldWrites = o.AcceptOldWrites; o.AcceptOldWrites && (r.Webhook == nil || o.Converter == nil) {
 		return r, errors.New("--accept-old-writes needs the Migrations, and a webhook that outlasts the run: pass -m, and --webhook-service or --webhook-url without --host-webhook")
-	}
-	for _, text := range o.Stop {
-		workload, err := access.ParseWorkload(text, r.Settings.Namespace)
-		if err != nil {
-			return r, err
-		}
-		r.Stop = append(r.Stop, workload)
 	}
 	return r, nil
 }

@@ -24,9 +24,9 @@ func newRollbackCommand() *cobra.Command {
 		Long: `Undo the whole of the last run that changed a CRD, finished or not.
 
 It restores all the CRDs of that run and their objects, deletes the objects that the
-run emitted, and starts the operator that it stopped. Later edits and new objects are
-carried back by the inverse steps. If a value has no way back, it names the object and
-the path, and changes nothing.
+run emitted, and starts the operator that it stopped, unless that has been upgraded since.
+Later edits and new objects are carried back by the inverse steps. If a value has no
+way back, it names the object and the path, and changes nothing.
 
 The backup holds the Migrations. -m is for one of the first release, which does not.`,
 		Example: `  crdshift rollback widgets.example.com --dry-run

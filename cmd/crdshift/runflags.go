@@ -44,6 +44,8 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	flags.Float64Var(&f.options.QPS, "qps", 0, "most requests a second for single objects (default: no limit)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long (default: never)")
 	flags.DurationVar(&f.options.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: 2s, where there may be any)")
+	flags.StringArrayVar(&f.options.Stop, "stop", nil, stopUsage)
+	guardFlag{&f.options.Guard, &f.options.GuardIfPossible, &f.options.NoGuard}.bind(cmd)
 	flags.BoolVar(&f.options.BypassWebhooks, "bypass-webhooks", false, "exempt this user from the kinds' admission webhooks and policies while the run lasts")
 	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for dependents only in `RESOURCE.GROUP`; repeatable")
 	flags.StringVar(&f.options.HostWebhook, "host-webhook", "", "serve the conversion from this process, on `ADDRESS`, so that each version shows its own shape during an upgrade")

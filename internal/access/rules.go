@@ -3,9 +3,6 @@
 package access
 
 import (
-	"fmt"
-	"strings"
-
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,7 +18,7 @@ type Needs struct {
 	// Namespace holds the locks and, unless BackupDir is set, the backups.
 	Namespace string
 	BackupDir bool
-	Stop      []marks.Workload
+	Stop      Stop
 	// Plurals names the resources of emitted kinds that are neither in CRDs nor built in.
 	Plurals map[schema.GroupKind]string
 	// HostService, if set, is the Service in Namespace that leads to the run's own webhook.
@@ -31,7 +28,7 @@ type Needs struct {
 	BypassWebhooks bool
 	// Rollback is true if the run may have to undo itself.
 	Rollback bool
-	// Guard is true if it leaves an admission policy for each CRD.
+	// Guard is true if it may leave an admission policy for each CRD.
 	Guard bool
 	// Moves are those that the run may make, and DeleteMoved is true if their originals are to go.
 	Moves       []Move
@@ -95,7 +92,7 @@ func Rules(n Needs) ([]Rule, error) {
 	}
 	if n.Guard {
 		for _, resource := range []string{"validatingadmissionpolicies", "validatingadmissionpolicybindings"} {
-			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, guards, "create", "patch"))
+			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, guards, "get", "create", "patch"))
 		}
 	}
 	verbs := []string{"get", "delete"}
@@ -113,30 +110,6 @@ func Rules(n Needs) ([]Rule, error) {
 	if n.HostService != "" {
 		rules = append(rules, rule(n.Namespace, "", "services", []string{n.HostService}, "get"))
 	}
-	for _, w := range n.Stop {
-		rules = append(rules,
-			rule(w.Namespace, "apps", w.Resource, []string{w.Name}, "get"),
-			rule(w.Namespace, "apps", w.Resource+"/scale", []string{w.Name}, "get", "update"),
-			rule(w.Namespace, "", "pods", nil, "list"),
-			rule(w.Namespace, "", "services", nil, "get"))
-	}
+	rules = append(rules, n.Stop.rules(n.Namespace)...)
 	return rules, err
-}
-
-// ParseWorkload reads the argument of --stop: [NAMESPACE/]deployment/NAME, or the
-// same with statefulset.
-func ParseWorkload(text, namespace string) (marks.Workload, error) {
-	parts := strings.Split(text, "/")
-	if len(parts) == 3 {
-		namespace, parts = parts[0], parts[1:]
-	}
-	if len(parts) == 2 && parts[1] != "" && namespace != "" {
-		switch strings.TrimSuffix(strings.ToLower(parts[0]), ".apps") {
-		case "deployment", "deployments", "deploy":
-			return marks.Workload{Namespace: namespace, Resource: "deployments", Name: parts[1]}, nil
-		case "statefulset", "statefulsets", "sts":
-			return marks.Workload{Namespace: namespace, Resource: "statefulsets", Name: parts[1]}, nil
-		}
-	}
-	return marks.Workload{}, fmt.Errorf("--stop %q: write deployment/NAME or statefulset/NAME, with NAMESPACE/ in front if it is not that of -n", text)
 }

@@ -41,7 +41,7 @@ type JobOptions struct {
 
 	Stop               []string
 	BypassWebhooks     bool
-	Guard              bool
+	Guard, NoGuard     bool
 	DeleteMoved        bool
 	FixOwnerReferences bool
 	OwnedResources     []string
@@ -140,7 +140,7 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 		return nil, err
 	}
 	needs := access.Needs{
-		CRDs: o.CRDs, Migrations: o.Migrations, Plurals: plurals, Namespace: b.Namespace, BypassWebhooks: o.BypassWebhooks, Rollback: true, Guard: o.Guard,
+		CRDs: o.CRDs, Migrations: o.Migrations, Plurals: plurals, Namespace: b.Namespace, BypassWebhooks: o.BypassWebhooks, Rollback: true, Guard: !o.NoGuard,
 		AcceptOldWrites: o.AcceptOldWrites,
 	}
 	if needs.Moves, err = access.MovesOf(needs); err != nil {
@@ -152,12 +152,8 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	if o.hostsWebhook() {
 		needs.HostService = b.Name
 	}
-	for _, text := range o.Stop {
-		workload, err := access.ParseWorkload(text, b.Namespace)
-		if err != nil {
-			return nil, err
-		}
-		needs.Stop = append(needs.Stop, workload)
+	if needs.Stop, err = access.ParseStop(o.Stop, b.Namespace); err != nil {
+		return nil, err
 	}
 	for _, text := range o.OwnedResources {
 		if len(validation.IsDNS1123Subdomain(text)) > 0 {
@@ -167,7 +163,7 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	}
 	rules, err := access.Rules(needs)
 	byNamespace := map[string][]rbacv1.PolicyRule{}
-	for _, r := range rules {
+	for _, r := range append(rules, needs.Stop.OptionalRules(b.Namespace)...) {
 		byNamespace[r.Namespace] = append(byNamespace[r.Namespace], r.PolicyRule)
 	}
 	return byNamespace, err
@@ -186,6 +182,8 @@ func (o JobOptions) flags() []string {
 	// Helm's rollback runs the hook of the release that it returns to.
 	add(o.Hook == Helm, "--allow-rollback")
 	add(o.Guard, "--guard")
+	add(o.NoGuard, "--guard=false")
+	add(!o.Guard && !o.NoGuard, "--guard=auto")
 	add(o.DeleteMoved, "--delete-moved")
 	add(o.AcceptOldWrites, "--accept-old-writes")
 	for _, workload := range o.Stop {

@@ -33,6 +33,8 @@ const (
 	IncludesPath = "/includes/"
 	// ExpandedAnnotation, on a CRD, says what it has beyond its release's schemas, for writes in an old shape.
 	ExpandedAnnotation = "crdshift.dev/expanded"
+	// GuardAnnotation, on the policy that guards a CRD, says what it protects.
+	GuardAnnotation = "crdshift.dev/guard"
 	// AdmitPath is where a webhook converts those.
 	AdmitPath = "/admit"
 	// OldWriteField starts the name of a field that no object has. In managedFields, it marks a manager that writes an old shape.
@@ -107,20 +109,6 @@ type Release struct {
 	Schemas string `json:"schemas"`
 	// Includes is how many of the Migrations they include.
 	Includes int `json:"includes,omitempty"`
-}
-
-// Workload is a stopped operator and the size that it had.
-type Workload struct {
-	Namespace string `json:"namespace"`
-	// Resource is "deployments" or "statefulsets".
-	Resource string `json:"resource"`
-	Name     string `json:"name"`
-	Replicas int32  `json:"replicas"`
-}
-
-// StartCommand is the command line that starts the workload again.
-func (w Workload) StartCommand() string {
-	return fmt.Sprintf("kubectl scale -n %s %s/%s --replicas=%d", w.Namespace, w.Resource, w.Name, w.Replicas)
 }
 
 // ReadRun returns the Run in a CRD's annotations, or nil if there is none.

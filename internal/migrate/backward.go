@@ -137,3 +137,11 @@ func (b *backward) label(meta *metav1.ObjectMeta) {
 }
 
 func (b *backward) isForced() bool { return b.force }
+
+// kind returns the run's Migrations, or nil.
+func (b *backward) kind() *engine.Kind {
+	if b.inverse == nil {
+		return nil
+	}
+	return b.inverse.Kind
+}

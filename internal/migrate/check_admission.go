@@ -32,25 +32,44 @@ func (p *pipeline) checkAdmission(ctx context.Context) (err error) {
 	if p.admission, err = operator.ListGuards(ctx, p.run.Client); err != nil {
 		return err
 	}
-	var locked []string
-	if p.request.BypassWebhooks {
-		var targets []*definition
-		for _, u := range p.writing() {
-			targets = append(targets, u.strategy.Target)
-		}
-		if locked, err = p.run.Exemption.Try(ctx, p.admission, targets, &p.notes); err != nil {
-			return err
-		}
+	locked, err := p.tryExemption(ctx)
+	if err != nil {
+		return err
 	}
 	return kube.EachCRD(p.writing(), func(u *crdUpgrade) error { return p.tryWrites(ctx, u, locked) })
+}
+
+// tryExemption finds out whether the run needs one, and returns the webhooks and policies that it would not get past.
+func (p *pipeline) tryExemption(ctx context.Context) (locked []string, _ error) {
+	var targets []*definition
+	for _, u := range p.writing() {
+		targets = append(targets, u.strategy.Target)
+	}
+	stopped, err := p.run.Stopped.Live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	down, err := p.admission.ServedBy(ctx, p.run.Client, slices.Concat(p.toStop, stopped), targets)
+	if err != nil || !p.request.BypassWebhooks && len(down) == 0 {
+		return nil, err
+	}
+	if p.isExempt = true; !p.request.BypassWebhooks {
+		p.run.Exemption.Limit(down)
+	}
+	locked, err = p.run.Exemption.Try(ctx, p.admission, targets, &p.notes)
+	if blocking := slices.DeleteFunc(down, func(name string) bool { return !slices.Contains(locked, name) }); len(blocking) > 0 {
+		p.notes.Fail(problem.New(problem.StopRefused, "the operator serves the admission webhook %s, which fails every write while that is stopped, and this user may not exempt the run from it", problem.SomeOf(blocking)).
+			WithCure("run as a user who may update its webhook configuration"))
+	}
+	return locked, err
 }
 
 // tryWrites is that for one kind. locked names the guards that an exemption does not get past.
 func (p *pipeline) tryWrites(ctx context.Context, u *crdUpgrade, locked []string) (err error) {
 	guards := p.admission.Of(u.strategy.Target)
-	bypasses := p.request.BypassWebhooks || p.run.Exemption.MayStand()
+	bypasses := p.isExempt || p.run.Exemption.MayStand()
 	if bypasses {
-		guards = slices.DeleteFunc(guards, func(name string) bool { return !slices.Contains(locked, name) })
+		guards = slices.DeleteFunc(guards, func(name string) bool { return p.run.Exemption.Covers(name) && !slices.Contains(locked, name) })
 	}
 	t := &trial{crdUpgrade: u, endpoint: u.crd.Endpoint(u.predictions.version), refuse: func(f *problem.Fault, name string) {
 		switch {

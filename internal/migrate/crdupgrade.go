@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/migrate/guard"
 	"github.com/crdshift/crdshift/internal/migrate/host"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
@@ -45,8 +46,10 @@ type crdUpgrade struct {
 	// replacement is set if someone else's CRD has been installed, and the journal has yet to be told.
 	replacement *journal.Part
 	hold        holdState
-	settle      kube.Settle
-	client      *kube.Client
+	// guard is nil unless the run is to renew or remove one.
+	guard  *guard.Guard
+	settle kube.Settle
+	client *kube.Client
 	// earlier is the backup of the run before, if a CRD may have pruned the objects since. Else it is nil.
 	earlier *journal.Index
 	// emitter is nil for a rollback.

@@ -13,14 +13,9 @@ import (
 // maxRounds bounds how often a run starts its last pass over, while others keep writing the wrong shape.
 const maxRounds = 4
 
-// finish installs the targets, confirms them, and releases the holds.
+// finish installs the targets, and confirms them.
 func (p *pipeline) finish(ctx context.Context) error {
-	err := kube.EachCRD(p.active(), func(u *crdUpgrade) error {
-		if err := u.finish(ctx); err != nil || u.failed() {
-			return err
-		}
-		return u.releaseHold(ctx)
-	})
+	err := kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.finish(ctx) })
 	return cmp.Or(err, p.problems())
 }
 

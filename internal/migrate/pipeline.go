@@ -44,6 +44,10 @@ type pipeline struct {
 	// rewritePhase is PhaseRewrite or PhaseRollback.
 	rewritePhase string
 	request      Request
+	// toStop are the operators that the check has found for the run to stop.
+	toStop []operator.Operator
+	// isExempt is true if the run has to get past admission webhooks: all of them, or those of its stopped operators.
+	isExempt bool
 	// admission holds the admission webhooks and policies that the check has found.
 	admission operator.Guards
 	// cluster is nil in a rollback.
@@ -58,7 +62,7 @@ type pipeline struct {
 
 func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
 	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase,
-		sampling: request.sampling(rewritePhase == PhaseRollback), request: request}
+		sampling: request.sampling(rewritePhase == PhaseRollback), request: request, isExempt: request.BypassWebhooks}
 }
 
 // errProblems ends a run whose lists of problems say why.

@@ -27,6 +27,8 @@ type predictions struct {
 	toWrite map[writeSort]*jsontree.Node
 	// These are for strategy.Observations.
 	contentChanges, ownersElsewhere, stepsPending bool
+	// reshapes is true if some object needs more than to have fields dropped.
+	reshapes bool
 	// emittedKinds are those that the objects' steps emit.
 	emittedKinds map[schema.GroupKind]bool
 	// halfWritten names those that a killed run has left between two writes.
@@ -57,6 +59,7 @@ func (p *predictions) add(work *objectWork, s method.Strategy, mayBeHidden func(
 		return
 	}
 	p.contentChanges = p.contentChanges || work.NeedsBridge
+	p.reshapes = p.reshapes || work.Reshapes
 	if work.writes() {
 		p.addWrite(work, s.Version)
 	}

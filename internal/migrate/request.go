@@ -8,14 +8,14 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
 // Request is what a caller asks for. migrations.Options explains it. A rollback reads only
-// the first six, and the Migrations.
+// the first group of fields, and the Migrations.
 type Request struct {
 	Settings       run.Settings
 	Progress       Progress
@@ -23,22 +23,33 @@ type Request struct {
 	Sample         bool
 	WaitForLock    bool
 	OwnedResources []schema.GroupResource
+	Stop           access.Stop
+	Guard          GuardMode
 
 	CRDs               []*definition
 	Migrations         *engine.Set
 	SkipMissingCRDs    bool
 	HelmTemplates      []string
-	Stop               []marks.Workload
 	FixOwnerReferences bool
 	RollbackOnFailure  bool
 	WithoutWebhook     bool
-	Guard              bool
 	AllowRollback      bool
 	DeleteMoved        bool
 	AcceptOldWrites    bool
 	// Webhook is the lasting one that the caller names, or nil.
 	Webhook *apiextensionsv1.WebhookClientConfig
 }
+
+// GuardMode says when a run leaves a guard.
+type GuardMode int
+
+// The modes. By default, a run leaves one if it has Migrations or finds one, and the cluster and the user allow it.
+const (
+	GuardByDefault GuardMode = iota
+	GuardIfPossible
+	GuardRequired
+	GuardOff
+)
 
 // Back is what a caller asks of a rollback.
 type Back struct {

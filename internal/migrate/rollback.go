@@ -35,9 +35,10 @@ type step struct {
 	undoesChanges bool
 	// further holds the runs that are to be undone after this one.
 	further []*journal.Run
-	// stop names the operators to stop first, and keepsStopped is true if none is to start afterwards.
-	stop         []marks.Workload
+	// keepsStopped is true if no operator is to start afterwards.
 	keepsStopped bool
+	// isOwn is true if this process has made the run.
+	isOwn bool
 }
 
 func newRollback(r *run.Run, request Request, s step) *rollback {
@@ -110,7 +111,7 @@ func (r *rollback) check(ctx context.Context) error {
 			r.warnOfReturnedCRD(u)
 		}
 	}
-	if err := inOrder(ctx, r.checkMoves, r.checkDependents, r.tryCRDs, r.checkConfigurations, r.checkHolds, r.checkAdmission, r.rehearse); err != nil {
+	if err := inOrder(ctx, r.checkMoves, r.checkDependents, r.tryCRDs, r.checkConfigurations, r.checkHolds, r.checkGuards, r.findOperators, r.checkAdmission, r.rehearse); err != nil {
 		return err
 	}
 	return r.problems()
@@ -129,12 +130,9 @@ func (r *rollback) tryCRDs(ctx context.Context) error {
 }
 
 func (r *rollback) begin(ctx context.Context) error {
-	toStop, err := r.findOperators(ctx)
-	if err != nil {
-		return err
-	}
+	r.noteToStop()
 	r.underWay = true
-	if r.request.BypassWebhooks {
+	if r.isExempt {
 		r.run.Exemption.Expect(r.run.Backup().ID)
 	}
 	var targets []*definition
@@ -145,7 +143,7 @@ func (r *rollback) begin(ctx context.Context) error {
 			u.notes.Warn(problem.New(problem.BackupFailed, "that the CRD was replaced cannot be noted: %v", err))
 		}
 	}
-	err = kube.EachCRD(r.active(), func(u *crdUpgrade) error {
+	err := kube.EachCRD(r.active(), func(u *crdUpgrade) error {
 		mayBeChanging := u.crd.Mark() != nil && u.crd.Mark().State != marks.Finished
 		if err := u.crd.SetMark(ctx, r.mark(ctx, u)); err != nil || !mayBeChanging {
 			return err
@@ -156,12 +154,7 @@ func (r *rollback) begin(ctx context.Context) error {
 		return err
 	}
 	r.announce(ctx, "RollbackStarted")
-	if r.request.BypassWebhooks {
-		if err := r.run.Exemption.Grant(ctx, targets, r.run.Settle.Time(), &r.notes); err != nil {
-			return err
-		}
-	}
-	return kube.Together(toStop, func(w marks.Workload) error { return r.run.Stopped.Stop(ctx, w) })
+	return r.stopOperators(ctx, targets)
 }
 
 // mark says that a rollback is under way, and from when on an object may have gone back.
@@ -186,7 +179,7 @@ func (r *rollback) retreatIfProblems(ctx context.Context) error {
 	if err := inOrder(ctx, r.putBack, r.putBackMarks); err != nil {
 		return err
 	}
-	if len(r.step.stop) > 0 {
+	if len(r.toStop) > 0 {
 		if err := r.run.Stopped.Restart(ctx); err != nil {
 			return err
 		}
@@ -199,10 +192,8 @@ func (r *rollback) end(ctx context.Context) error {
 	if err := errors.Join(r.problems(), r.run.Exemption.Revoke(ctx)); err != nil {
 		return err
 	}
-	if !r.step.keepsStopped {
-		if err := r.run.Stopped.Restart(ctx); err != nil {
-			return err
-		}
+	if err := r.startOldOperators(ctx); err != nil {
+		return err
 	}
 	_, unnoted := r.run.Backup().Add(ctx, journal.Part{Kind: journal.KindUndone})
 	if unnoted != nil {

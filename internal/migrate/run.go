@@ -31,13 +31,13 @@ func (m *upgrade) migrate(ctx context.Context) error {
 		m.bridge,
 		m.apply, // page by page: journal, and write
 		m.mendReferences,
-		m.finish, // target, confirm and release
+		m.finish, // target and confirm
+		m.guard,  // and release the hold
 		m.mendLateReferences,
 		m.moveObjects,
 		m.admitOldWrites,
 		m.end, // hand the CRDs back
 		m.recordHistories,
-		m.guard,
 	)
 }
 
@@ -58,6 +58,7 @@ func (r *rollback) undo(ctx context.Context) error {
 		r.mendReferences,
 		r.deleteEmitted, // once no object refers to them
 		r.finish,
+		r.guard,
 		r.restoreOwnerReferences,
 		r.restoreConfigurations,
 		r.end, // start the operator, and hand the CRDs back

@@ -12,7 +12,6 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/move"
-	"github.com/crdshift/crdshift/internal/migrate/operator"
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
@@ -24,8 +23,6 @@ type upgrade struct {
 	forwards map[*crdUpgrade]*forward
 	// resumed is what the backup tells of the run so far, or nil if this is a new one.
 	resumed *resumption
-	// toStop are the operators that the check has found.
-	toStop []operator.Operator
 	// staleOwners counts, by CRD, the objects whose owner references the check has found to mend.
 	staleOwners map[string]int
 	// moving are the moves that have anything to do.
@@ -69,10 +66,8 @@ func (m *upgrade) lock(ctx context.Context) error {
 
 // begin writes down all that it is about to change, first in the backup and then on the CRDs.
 func (m *upgrade) begin(ctx context.Context) error {
-	for _, o := range m.toStop {
-		m.run.Stopped.Add([]marks.Workload{o.Workload}, m.stoppedEarlier())
-	}
-	if m.request.BypassWebhooks {
+	m.run.Stopped.Add(workloadsOf(m.toStop), m.stoppedEarlier())
+	if m.isExempt {
 		m.run.Exemption.Expect(m.run.Backup().ID)
 	}
 	err := kube.EachCRD(m.active(), func(u *crdUpgrade) error {
@@ -85,12 +80,7 @@ func (m *upgrade) begin(ctx context.Context) error {
 		return err
 	}
 	m.announce(ctx, "MigrationStarted")
-	if m.request.BypassWebhooks {
-		if err := m.run.Exemption.Grant(ctx, m.targets(), m.run.Settle.Time(), &m.notes); err != nil {
-			return err
-		}
-	}
-	return kube.Together(m.toStop, func(o operator.Operator) error { return m.run.Stopped.Stop(ctx, o.Workload) })
+	return m.stopOperators(ctx, m.targets())
 }
 
 // targets returns the run's CRDs as they are to be, the sources of moves among them.
@@ -167,7 +157,7 @@ func (m *upgrade) rollBack(ctx context.Context, cause error) *Report {
 	if !m.underWay || isHeld(cause) || m.run.Backup().IsEmpty() {
 		return nil
 	}
-	b := newRollback(m.run, m.request, step{})
+	b := newRollback(m.run, m.request, step{isOwn: true})
 	if lost := m.run.LostLock(); lost != nil {
 		return b.report(lost)
 	}

@@ -23,7 +23,7 @@ func (m *upgrade) check(ctx context.Context) error {
 	if err := errors.Join(m.checkCRDs(ctx, &stopNotes), permissions.Wait()); err != nil {
 		return err
 	}
-	if err := inOrder(ctx, m.checkMoves, m.expectEmits, m.checkDependents, m.checkUnchanged, m.checkHazards); err != nil {
+	if err := inOrder(ctx, m.checkMoves, m.expectEmits, m.checkDependents, m.checkUnchanged, m.checkHazards, m.checkGuards); err != nil {
 		return err
 	}
 	m.warn(ctx)
@@ -38,7 +38,7 @@ func (m *upgrade) check(ctx context.Context) error {
 	if err := kube.EachCRD(m.active(), func(u *crdUpgrade) error { return u.tryCRDs(ctx, m.forwards[u].rejection) }); err != nil {
 		return err
 	}
-	if err := inOrder(ctx, m.checkHolds, m.checkWebhooks, m.tryConfigurations, m.checkAdmission); err != nil {
+	if err := inOrder(ctx, m.checkHolds, m.checkOperators, m.checkWebhooks, m.tryConfigurations, m.checkAdmission); err != nil {
 		return err
 	}
 	return m.problems()
@@ -46,7 +46,7 @@ func (m *upgrade) check(ctx context.Context) error {
 
 // checkCRDs makes the checks that need no other CRD of the run.
 func (m *upgrade) checkCRDs(ctx context.Context, stopNotes *problem.List) error {
-	if err := errors.Join(m.checkGuard(ctx), m.findOperators(ctx, stopNotes)); err != nil {
+	if err := m.findOperators(ctx, stopNotes); err != nil {
 		return err
 	}
 	return kube.EachCRD(only(m.upgrades, isUpgraded), func(u *crdUpgrade) error {

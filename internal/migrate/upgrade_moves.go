@@ -119,7 +119,7 @@ func (m *upgrade) checkMoves(ctx context.Context) error {
 			m.named(mv.Source.Name).active, m.named(mv.Destination.Name).active, m.moving = true, true, append(m.moving, mv)
 		}
 	}
-	if len(busy) > 0 && len(m.request.Stop) == 0 {
+	if len(busy) > 0 && len(m.toStop) == 0 && !m.request.Stop.None {
 		m.notes.Warn(problem.New(problem.NotStopped, "no operator is stopped for the move: the old one would go on acting on the originals, and take their dependents back").
 			WithCure("pass --stop deployment/NAME, unless it is stopped already"))
 	}

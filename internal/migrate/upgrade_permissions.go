@@ -17,8 +17,8 @@ func (m *upgrade) checkPermissions(ctx context.Context) error {
 	r := m.request
 	// An emit step that computes its kind is checked by its dry run.
 	needs := access.Needs{
-		CRDs: r.CRDs, Migrations: r.Migrations, Namespace: m.run.Namespace, BackupDir: m.run.BackupDir != "", Stop: r.Stop,
-		BypassWebhooks: r.BypassWebhooks, Rollback: r.RollbackOnFailure, Guard: r.Guard, AcceptOldWrites: r.AcceptOldWrites,
+		CRDs: r.CRDs, Migrations: r.Migrations, Namespace: m.run.Namespace, BackupDir: m.run.BackupDir != "", Stop: access.Stop{Named: r.Stop.Named},
+		BypassWebhooks: r.BypassWebhooks, Rollback: r.RollbackOnFailure, Guard: r.Guard == GuardRequired, AcceptOldWrites: r.AcceptOldWrites,
 	}
 	for _, mv := range m.moves.Moves {
 		needs.Moves = append(needs.Moves, access.Move{Source: schema.ParseGroupResource(mv.Source.Name), Destination: schema.ParseGroupResource(mv.Destination.Name)})

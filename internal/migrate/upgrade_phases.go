@@ -22,6 +22,7 @@ func (m *upgrade) phases(u *crdUpgrade) []string {
 	}
 	staleOwners := m.staleOwners[u.crd.Name]
 	add(m.request.BypassWebhooks, "bypass: exempt this user from the kind's admission webhooks and policies")
+	add(m.isExempt && !m.request.BypassWebhooks, "bypass: exempt this user from the admission webhooks that the operator serves")
 	for _, o := range m.toStop {
 		add(true, "stop: scale %s to zero", operator.Describe(o.Workload))
 	}
@@ -35,6 +36,7 @@ func (m *upgrade) phases(u *crdUpgrade) []string {
 	add(staleOwners > 0, "owner references: mend those of %d objects", staleOwners)
 	add(true, "target: install the new CRD, with %s as its only stored version", s.Version)
 	add(true, "confirm: look at all that others have written meanwhile")
+	add(u.guard != nil, "guard: leave a policy that refuses what would lose the migrated values")
 	add(u.hold.isPossible, "release: take the hold away")
 	return append(phases, m.forwards[u].oldWritesPhase()...)
 }

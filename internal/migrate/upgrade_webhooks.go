@@ -22,24 +22,6 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
-// findOperators looks up those to stop. It comes before the strategies, which depend on them.
-func (m *upgrade) findOperators(ctx context.Context, notes *problem.List) (err error) {
-	if m.toStop, err = operator.Find(ctx, m.run.Client, m.request.Stop, notes); err != nil {
-		return err
-	}
-	for _, f := range m.forwards {
-		if f.facts.Old == nil || f.facts.Hosted == nil {
-			continue
-		}
-		server, err := operator.Behind(ctx, m.run.Client, m.toStop, f.facts.Old.Spec.Conversion)
-		if err != nil && !kube.Refused(err) {
-			return err
-		}
-		f.facts.WebhookStops = server != nil
-	}
-	return nil
-}
-
 // checkWebhooks sees to it, as far as that can be done before a CRD calls them, that the
 // conversion webhooks of the run will answer.
 func (m *upgrade) checkWebhooks(ctx context.Context) error {

@@ -35,7 +35,7 @@ func returnToRelease(ctx context.Context, config *rest.Config, request Request) 
 			return whole, err
 		}
 		// Whatever brings the old release back starts its operator.
-		report, err := rollBack(ctx, config, way.crd, request, way.Back, step{undoesChanges: true, stop: request.Stop, keepsStopped: true})
+		report, err := rollBack(ctx, config, way.crd, request, way.Back, step{undoesChanges: true, keepsStopped: true})
 		if err != nil {
 			return nil, err
 		}

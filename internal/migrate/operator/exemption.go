@@ -27,6 +27,8 @@ type Exemption struct {
 	client *kube.Client
 	// name is that of the entry while any of them may hold it, and else "".
 	name string
+	// only names the webhooks that it is for. With nil, it is for all webhooks and policies.
+	only []string
 }
 
 // NewExemption returns one that does not stand.
@@ -35,6 +37,16 @@ func NewExemption(client *kube.Client) *Exemption { return &Exemption{client: cl
 // Expect notes that guards may hold the exemption of a run: a killed process has granted
 // it, or this one is about to.
 func (e *Exemption) Expect(runID string) { e.name = marks.ExemptionPrefix + runID }
+
+// Limit makes it one from some webhooks only.
+func (e *Exemption) Limit(names []string) { e.only = names }
+
+// Covers reports whether it is one from a webhook or a policy.
+func (e *Exemption) Covers(name string) bool { return e.only == nil || slices.Contains(e.only, name) }
+
+func (e *Exemption) concerns(g guard, crds []*definition) bool {
+	return e.Covers(g.name) && slices.ContainsFunc(crds, g.seesWrites)
+}
 
 // MayStand reports whether there may be anything to revoke.
 func (e *Exemption) MayStand() bool { return e.name != "" }
@@ -68,9 +80,9 @@ func (e *Exemption) warnIfTakenOut(ctx context.Context, crds []*definition, lock
 	isEntry := func(m jsontree.Member) bool { return m.Value.Get("name").Text() == e.name }
 	for _, c := range guards.configurations {
 		for _, g := range c.guards {
-			wasGranted := slices.ContainsFunc(crds, g.seesWrites) && !slices.Contains(locked, g.name)
+			wasGranted := e.concerns(g, crds) && !slices.Contains(locked, g.name)
 			if wasGranted && !slices.ContainsFunc(g.body.Get("matchConditions").Members(), isEntry) {
-				notes.Warn(notExempt("someone has taken the run's exemption out of %s, so --bypass-webhooks does not get past %s", c, g.name))
+				notes.Warn(notExempt("someone has taken the run's exemption out of %s, so the run does not get past %s", c, g.name))
 			}
 		}
 	}
@@ -79,9 +91,11 @@ func (e *Exemption) warnIfTakenOut(ctx context.Context, crds []*definition, lock
 
 func (e *Exemption) grant(ctx context.Context, guards Guards, crds []*definition, notes *problem.List, name string, dryRun bool) (locked []string, _ error) {
 	for _, resource := range guards.Unlisted {
-		notes.Warn(notExempt("this user may not list %s", resource))
+		if e.only == nil {
+			notes.Warn(notExempt("this user may not list %s", resource))
+		}
 	}
-	concerns := func(g guard) bool { return slices.ContainsFunc(crds, g.seesWrites) }
+	concerns := func(g guard) bool { return e.concerns(g, crds) }
 	condition := sync.OnceValues(func() (*jsontree.Node, error) { return e.condition(ctx, name) })
 	for _, c := range guards.configurations {
 		concerned := slices.DeleteFunc(slices.Clone(c.guards), func(g guard) bool { return !concerns(g) })

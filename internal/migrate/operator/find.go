@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,11 @@ type Operator struct {
 	podLabels labels.Set
 }
 
+func newOperator(w marks.Workload, workload *appsv1.Deployment) Operator {
+	w.Replicas, w.Release = *workload.Spec.Replicas, marks.ReleaseOf(workload.Labels, workload.Spec.Template.Spec)
+	return Operator{w, workload.Spec.Template.Labels}
+}
+
 // Find returns those of some workloads that exist, with their sizes.
 func Find(ctx context.Context, client *kube.Client, wanted []marks.Workload, notes *problem.List) (found []Operator, _ error) {
 	for _, w := range wanted {
@@ -35,8 +41,7 @@ func Find(ctx context.Context, client *kube.Client, wanted []marks.Workload, not
 		case err != nil:
 			return nil, err
 		default:
-			w.Replicas = *workload.Spec.Replicas
-			found = append(found, Operator{w, workload.Spec.Template.Labels})
+			found = append(found, newOperator(w, &workload))
 		}
 	}
 	return found, nil
@@ -48,12 +53,20 @@ func Behind(ctx context.Context, client *kube.Client, operators []Operator, conv
 		return nil, nil
 	}
 	reference := conversion.Webhook.ClientConfig.Service
+	if reference == nil {
+		return nil, nil
+	}
+	return behindService(ctx, client, operators, reference.Namespace, reference.Name)
+}
+
+// behindService returns the one of some operators whose pods a Service selects, or nil.
+func behindService(ctx context.Context, client *kube.Client, operators []Operator, namespace, name string) (*Operator, error) {
 	for _, o := range operators {
-		if reference == nil || reference.Namespace != o.Namespace {
+		if o.Namespace != namespace {
 			continue
 		}
 		var service corev1.Service
-		err := client.Get(ctx, kube.Path(corev1.SchemeGroupVersion.WithResource("services"), o.Namespace, reference.Name), &service)
+		err := client.Get(ctx, kube.Path(corev1.SchemeGroupVersion.WithResource("services"), namespace, name), &service)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
@@ -62,4 +75,24 @@ func Behind(ctx context.Context, client *kube.Client, operators []Operator, conv
 		}
 	}
 	return nil, nil
+}
+
+// ServedBy names the webhooks for some CRDs' objects that go down with some operators, and then fail every write.
+func (all Guards) ServedBy(ctx context.Context, client *kube.Client, operators []Operator, crds []*definition) (names []string, _ error) {
+	for _, c := range all.configurations {
+		for _, g := range c.guards {
+			service := g.body.Get("clientConfig", "service")
+			if service == nil || g.body.Get("failurePolicy").Text() == "Ignore" || !slices.ContainsFunc(crds, g.seesWrites) {
+				continue
+			}
+			server, err := behindService(ctx, client, operators, service.Get("namespace").Text(), service.Get("name").Text())
+			if err != nil && !kube.Refused(err) { // the dry runs under the bridge show what this user may not read
+				return nil, err
+			}
+			if server != nil {
+				names = append(names, g.name)
+			}
+		}
+	}
+	return names, nil
 }

@@ -59,7 +59,7 @@ func guardsIn(object *jsontree.Node) (guards []guard) {
 		}
 		guards = append(guards, g)
 	}
-	if policy := object.Get("spec"); policy != nil && !strings.HasPrefix(cr.Name(object), marks.HoldName("")) {
+	if policy := object.Get("spec"); policy != nil && !marks.IsOwnPolicy(cr.Name(object)) {
 		add(cr.Name(object), policy, policy.Get("matchConstraints", "resourceRules"))
 	}
 	for _, m := range object.Get("webhooks").Members() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
 // stopTime bounds the wait for an operator's pods to end.
@@ -29,10 +30,6 @@ func Describe(w marks.Workload) string {
 
 func pathOf(w marks.Workload) string {
 	return kube.Path(appsv1.SchemeGroupVersion.WithResource(w.Resource), w.Namespace, w.Name)
-}
-
-func sameAs(w marks.Workload) func(marks.Workload) bool {
-	return func(other marks.Workload) bool { return pathOf(other) == pathOf(w) }
 }
 
 // Stopped is the operators that a run has scaled to zero, or is about to.
@@ -51,13 +48,38 @@ func (s *Stopped) Workloads() []marks.Workload { return s.workloads }
 // keeps the size that it had before that.
 func (s *Stopped) Add(workloads, earlier []marks.Workload) {
 	for _, w := range workloads {
-		if i := slices.IndexFunc(earlier, sameAs(w)); i >= 0 && w.Replicas == 0 {
-			w = earlier[i]
+		if i := slices.IndexFunc(earlier, w.Is); i >= 0 && w.Replicas == 0 {
+			w.Replicas = earlier[i].Replicas
 		}
-		if w.Replicas > 0 && !slices.ContainsFunc(s.workloads, sameAs(w)) {
+		if w.Replicas > 0 && !slices.ContainsFunc(s.workloads, w.Is) {
 			s.workloads = append(s.workloads, w)
 		}
 	}
+}
+
+// Adopt takes over the workloads of a mark. On the way back through several runs, that tells what they ran before.
+func (s *Stopped) Adopt(workloads []marks.Workload) {
+	s.workloads = slices.DeleteFunc(s.workloads, func(w marks.Workload) bool { return slices.ContainsFunc(workloads, w.Is) })
+	s.workloads = append(s.workloads, workloads...)
+}
+
+// Live returns them as they are now, except those that are gone.
+func (s *Stopped) Live(ctx context.Context) ([]Operator, error) {
+	return Find(ctx, s.client, s.workloads, new(problem.List))
+}
+
+// Sized returns a stopped operator with the size that it had.
+func (s *Stopped) Sized(o Operator) marks.Workload {
+	if i := slices.IndexFunc(s.workloads, o.Is); i >= 0 {
+		o.Replicas = s.workloads[i].Replicas
+	}
+	return o.Workload
+}
+
+// RunsAsStopped reports whether an operator still has the release with which an upgrade has stopped it.
+func (s *Stopped) RunsAsStopped(o Operator) bool {
+	i := slices.IndexFunc(s.workloads, o.Is)
+	return i >= 0 && !s.workloads[i].ByRollback && (s.workloads[i].Release == "" || s.workloads[i].Release == o.Release)
 }
 
 // Stop scales an operator to zero, and waits until no pod of it can still be running.
@@ -92,13 +114,20 @@ func IsStopped(ctx context.Context, client *kube.Client, w marks.Workload) bool 
 }
 
 // Restart starts them all again.
-func (s *Stopped) Restart(ctx context.Context) error {
+func (s *Stopped) Restart(ctx context.Context) error { return s.RestartExcept(ctx, nil) }
+
+// RestartExcept starts them again, except some.
+func (s *Stopped) RestartExcept(ctx context.Context, kept []marks.Workload) error {
+	isStarted := func(w marks.Workload) bool { return !slices.ContainsFunc(kept, w.Is) }
 	for _, w := range s.workloads {
+		if !isStarted(w) {
+			continue
+		}
 		if _, err := s.scale(ctx, w, w.Replicas); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
-	s.workloads = nil
+	s.workloads = slices.DeleteFunc(slices.Clone(s.workloads), isStarted)
 	return nil
 }
 

@@ -42,6 +42,8 @@ const (
 	CRDReturned        = "CRDReturned"
 	RunUnfinished      = "RunUnfinished"
 	RunFailed          = "RunFailed"
+	OperatorRunning    = "OperatorRunning"
+	ValueLost          = "ValueLost"
 
 	Unchecked          = "Unchecked"
 	DataDestroyed      = "DataDestroyed"
@@ -58,6 +60,7 @@ const (
 	Suspended          = "Suspended"
 	SubresourceRemoved = "SubresourceRemoved"
 	NotStopped         = "NotStopped"
+	NotStarted         = "NotStarted"
 	EmitKept           = "EmitKept"
 	EmitSkipped        = "EmitSkipped"
 	LastAppliedKept    = "LastAppliedKept"

@@ -125,7 +125,7 @@ func (r *Run) Mark(state marks.State) marks.Run {
 
 // Adopt takes over what a mark says that an earlier process has done to the operator.
 func (r *Run) Adopt(mark *marks.Run) {
-	r.Stopped.Add(mark.Stopped, nil)
+	r.Stopped.Adopt(mark.Stopped)
 	if mark.Exempts {
 		r.Exemption.Expect(mark.ID)
 	}
