@@ -90,7 +90,7 @@ func TestALaterReleaseExpandsAgain(t *testing.T) {
 	w.wantStored("first", "v1", "spec: {replicas: 2, ttl: 5}")
 
 	w.acceptOldWrites()
-	equal(t, "the warnings", []migrations.Problem{}, w.migrate(migrations.Migrated).Warnings)
+	equal(t, "the warnings", []migrations.Problem{}, remarks(w.migrate(migrations.Migrated)))
 	w.migrate(migrations.UpToDate)
 	for spec, want := range map[string]string{`{size: 3, ttl: "6"}`: "{count: 3, ttl: 6}", "{replicas: 4, ttl: 7}": "{count: 4, ttl: 7}", "{count: 5}": "{count: 5}"} {
 		w.must(w.apply("v1", "first", spec))

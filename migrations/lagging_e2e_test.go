@@ -51,6 +51,10 @@ func TestALaggingServer(t *testing.T) {
 			w.check(laggard.patch("operator", "v1", "a", "status: {beat: 5}"))
 			equal(t, "the pruned value", nil, valueAt(w.stored("widgets")["a"], "spec.replicas"))
 		})
+		if !w.holds() { // nothing tells the pruning from an edit
+			w.wantInDoubt(w.migrate, migrations.Unfinished, "a")
+			return
+		}
 		w.migrate(migrations.Migrated)
 		w.wantStored("a", "v1", reshaped("beat: 1", "beat: 5"))
 	})

@@ -64,6 +64,12 @@ func TestTheCheckDoesNotRelyOnAWebhookThatTheRunTakesOff(t *testing.T) {
 			}
 			unchanged := w.snapshot()
 			w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeUnchecked, "stored in another version")
+			if migration != "" && !w.holds() { // others may have written under the bridge, so it takes a rollback
+				w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeUnaccountedField, "spec.hint", "a")
+				w.rollback(migrations.RolledBack)
+				w.wantStored("a", "v1", oldContent)
+				return
+			}
 			w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeUnaccountedField, "spec.hint", "a")
 			unchanged()
 		})
