@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -66,6 +67,9 @@ func (b Backward) Plan(o Object) Change {
 		}
 		return change
 	}
+	if b.isAsBefore(o) {
+		return unchanged(o.Live)
+	}
 	if b.mayBePruned(o) {
 		return failure(b.Run.inDoubt(causeReplaced))
 	}
@@ -99,6 +103,13 @@ func (b Backward) Plan(o Object) Change {
 	change.IsHalfWritten = change.IsHalfWritten || u.isHalfWritten(o.Live)
 	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
+}
+
+// isAsBefore is true for an object that nobody has written since the run began, and that etcd has in another of the old
+// CRD's stored versions. Any write would take it through the Migrations, which may be just why the run has failed.
+func (b Backward) isAsBefore(o Object) bool {
+	version := cr.Version(o.Live)
+	return version != b.Strategy.Version && slices.Contains(b.Strategy.Target.Status.StoredVersions, version) && cr.UntouchedSince(o.Live, b.Run.Since)
 }
 
 // mayBePruned leaves the objects of a finished upgrade to goBack, since their owners may have edited them as they like.
