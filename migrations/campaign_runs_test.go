@@ -29,8 +29,11 @@ type process struct {
 	intrudedLate *atomic.Bool
 }
 
-// isTidying reports whether a write is one of those after a run's report: its last Event, or freeing its lock.
+// isTidying reports whether a write is one of those after a run's report: storing that, its last Events, or freeing its lock.
 func (c call) isTidying() bool {
+	if c.isReport() {
+		return true
+	}
 	if c.writes("/events") {
 		return !bytes.Contains(c.body, []byte(`Started"`))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/crdshift/crdshift/migrations"
 )
 
-// Every replica of an operator calls this when it starts, before it starts its manager.
+// A program of its own, such as a Job, calls this.
 func ExampleMigrate() {
 	files := os.DirFS("release") // an operator would use go:embed
 	converter, err := conversion.Load(files)

@@ -21,6 +21,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/testcluster"
 )
 
@@ -71,6 +72,11 @@ func (c call) isRenewal() bool {
 		return c.Method != http.MethodDelete
 	}
 	return c.Method == http.MethodPatch && bytes.Contains(c.body, []byte("renewals"))
+}
+
+// isReport reports whether it stores a command's report.
+func (c call) isReport() bool {
+	return strings.Contains(c.URL.Path, "/secrets") && strings.Contains(c.URL.Path+string(c.body), marks.ReportName(""))
 }
 
 // writes reports whether it is a write to a path that ends like this.

@@ -28,6 +28,10 @@ type CRDStatus struct {
 	Includes string `json:"includes,omitempty"`
 	// LastRun is nil if there has been none.
 	LastRun *LastRun `json:"lastRun,omitempty"`
+	// LastReport is that of the last migrate or rollback that had anything to do, be it only to refuse. It may be nil.
+	LastReport *LastReport `json:"lastReport,omitempty"`
+	// Guarded is true if the CRD has a guard.
+	Guarded bool `json:"guarded"`
 	// Expanded is true if it takes writes in an old shape. OldWriters are those who make use of that.
 	Expanded   bool        `json:"expanded,omitempty"`
 	OldWriters []OldWriter `json:"oldWriters,omitempty"`
@@ -56,6 +60,17 @@ type LastRun struct {
 	ChangedBy string `json:"changedBy,omitempty"`
 }
 
+// LastReport is what a command has said about one CRD, with the first 30 problems and warnings and 50 objects of each.
+type LastReport struct {
+	// Command is "migrate" or "rollback". Run is not set if it has made no backup.
+	Command  string    `json:"command"`
+	Run      string    `json:"run,omitempty"`
+	Outcome  Outcome   `json:"outcome"`
+	Ended    time.Time `json:"ended"`
+	Problems []Problem `json:"problems"`
+	Warnings []Problem `json:"warnings"`
+}
+
 // Status tells where the named CRDs stand, or with no name, all that a run or an author has
 // marked. It changes nothing. Of the options it reads Namespace and BackupDir.
 func Status(ctx context.Context, config *rest.Config, crdNames []string, options Options) (*StatusReport, error) {
@@ -81,12 +96,18 @@ func (o Options) open(ctx context.Context, config *rest.Config) (*run.Run, error
 func exportStatus(s *inspect.Status) CRDStatus {
 	problems, warnings := s.Notes.Groups(s.Name)
 	status := CRDStatus{
-		Name: s.Name, Served: append([]string{}, s.Served...), Stored: append([]string{}, s.Stored...), Includes: s.Includes,
+		Name: s.Name, Served: append([]string{}, s.Served...), Stored: append([]string{}, s.Stored...), Includes: s.Includes, Guarded: s.Guarded,
 		Expanded: s.Expanded, OldWriters: exportAll(s.OldWriters, func(w inspect.OldWriter) OldWriter { return OldWriter(w) }),
 		Problems: exportAll(problems, exportProblem), Warnings: exportAll(warnings, exportProblem),
 	}
 	if s.State != "" {
 		status.LastRun = &LastRun{ID: s.Run, Began: s.Began, State: s.State, AsLeft: s.AsLeft, ChangedBy: s.ChangedBy}
+	}
+	if r := s.LastReport; r != nil {
+		status.LastReport = &LastReport{
+			Command: r.Command, Run: r.Run, Outcome: Outcome(r.Outcome), Ended: r.Ended,
+			Problems: exportAll(r.Problems, exportProblem), Warnings: exportAll(r.Warnings, exportProblem),
+		}
 	}
 	return status
 }

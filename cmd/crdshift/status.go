@@ -36,7 +36,8 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [CRD-NAME...]",
 		Short: "Show where CRDs stand, and what is left to do",
 		Long: `Show, for each CRD, the versions that it serves and stores, the last Migration that
-it includes, its last run, and whether it is still as that run left it. It changes nothing.
+it includes, its last run and what that reported, whether it is guarded, and whether it
+and its objects are still as that run left them. It changes nothing.
 
 With no name it shows all CRDs that a run or an author has marked.
 
@@ -75,11 +76,22 @@ func printStatus(w io.Writer, report *migrations.StatusReport) {
 	for _, c := range report.CRDs {
 		fmt.Fprintf(w, "%s\n  served:   %s\n  stored:   %s\n", c.Name, strings.Join(c.Served, ", "), strings.Join(c.Stored, ", "))
 		fmt.Fprintf(w, "  includes: %s\n  last run: %s\n", cmp.Or(c.Includes, "no Migration"), describeLastRun(c.LastRun))
+		fmt.Fprintf(w, "  guarded:  %s\n", map[bool]string{true: "yes", false: "no"}[c.Guarded])
 		printOldWriters(w, c)
 		fmt.Fprintln(w)
 		printProblems(w, "Warning", c.Warnings)
 		printProblems(w, "Problem", c.Problems)
+		printLastReport(w, c.LastReport)
 	}
+}
+
+func printLastReport(w io.Writer, report *migrations.LastReport) {
+	if report == nil || len(report.Problems)+len(report.Warnings) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "The last %s ended at %s, with the outcome %s. It said:\n\n", report.Command, report.Ended.Format(time.RFC3339), report.Outcome)
+	printProblems(w, "Warning", report.Warnings)
+	printProblems(w, "Problem", report.Problems)
 }
 
 func printOldWriters(w io.Writer, c migrations.CRDStatus) {

@@ -98,7 +98,7 @@ func (h *Handler) convertWrite(path string, write oldwrite.Request) (*oldwrite.R
 		route = a.route
 	}
 	if write.DryRun && write.Object.Get("metadata", "annotations", expansion.ProbeAnnotation) != nil {
-		return nil, errors.New(expansion.ProbeReply + route.Path())
+		return nil, errors.New(expansion.ProbeReply + route.Path() + " " + h.set.Kind(typeOf(write.Object).GroupKind()).Params())
 	}
 	write.Defaults, write.Forcing = route.Defaults, h.forcing
 	return a.Convert(write)

@@ -117,14 +117,14 @@ func TestEachOptionAddsOnlyWhatItNeeds(t *testing.T) {
 		want            []string
 	}{
 		{"--stop", "", func(n *access.Needs) {
-			n.Stop = []marks.Workload{{Namespace: "system", Resource: "deployments", Name: "operator"}}
+			n.Stop.Named = []marks.Workload{{Namespace: "system", Resource: "deployments", Name: "operator"}}
 		}, []string{
 			"get deployments.apps operator in namespace system", "get,update deployments.apps/scale operator in namespace system",
 			"list pods in namespace system", "get services in namespace system",
 		}},
 		{"--guard", "", func(n *access.Needs) { n.Guard = true }, []string{
-			"create,patch validatingadmissionpolicies.admissionregistration.k8s.io crdshift-widgets.example.com",
-			"create,patch validatingadmissionpolicybindings.admissionregistration.k8s.io crdshift-widgets.example.com",
+			"get,create,patch validatingadmissionpolicies.admissionregistration.k8s.io crdshift-widgets.example.com",
+			"get,create,patch validatingadmissionpolicybindings.admissionregistration.k8s.io crdshift-widgets.example.com",
 		}},
 		{"--accept-old-writes", "", func(n *access.Needs) { n.AcceptOldWrites = true }, []string{
 			"create,patch mutatingwebhookconfigurations.admissionregistration.k8s.io crdshift-widgets.example.com",
@@ -198,7 +198,7 @@ func TestAWorkloadIsNamedAsForKubectl(t *testing.T) {
 		"daemonset/operator":       {},
 	} {
 		isRefused := want == marks.Workload{}
-		if got, err := access.ParseWorkload(text, "shop"); got != want || (err != nil) != isRefused {
+		if got, err := access.ParseStop([]string{text}, "shop"); (err != nil) != isRefused || !isRefused && got.Named[0] != want {
 			t.Errorf("%s gives %v, %v", text, got, err)
 		}
 	}

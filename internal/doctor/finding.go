@@ -22,6 +22,7 @@ const (
 	ConversionFailing        = hazard.ConversionFailing
 	CRDReturned         Code = migrations.CodeCRDReturned
 	AdmissionFailing    Code = migrations.CodeAdmissionFailing
+	ValueLost           Code = migrations.CodeValueLost
 	StaleCRD            Code = "StaleCRD"
 	Forbidden           Code = "Forbidden"
 	HiddenData          Code = "HiddenData"
@@ -37,7 +38,7 @@ const (
 var causesFirst = []Code{
 	UnfinishedMigration, WebhookDeadlock, WebhookUnreachable, ConversionFailing, hazard.NotEstablished, CRDReturned, AdmissionFailing,
 	hazard.HelmDeletesCRD, hazard.HelmSharedCRD, hazard.HelmCannotAdopt, hazard.Downgrade, hazard.ScopeChanged, StaleCRD, hazard.LeftBehind, Forbidden,
-	HiddenData, OldManifest, StaleVersion, InvalidObject, StuckTerminating, StatusRefused, NotReconciled,
+	HiddenData, OldManifest, ValueLost, StaleVersion, InvalidObject, StuckTerminating, StatusRefused, NotReconciled,
 	hazard.NoWebhook, hazard.PlaceholderCA, hazard.LegacyPruning, hazard.CRDManaged, hazard.VersionInUse, hazard.AdmissionVersion, hazard.FieldDeprecated,
 }
 

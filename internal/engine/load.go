@@ -47,7 +47,9 @@ type Migration struct {
 
 	// setDigest is that of a Set which ends with it.
 	setDigest string
-	steps     *block
+	// paramsDigest is that of its parameters' values, or "" if it has none.
+	paramsDigest string
+	steps        *block
 	// forgets is true if a step has stash: false.
 	forgets bool
 	place
@@ -93,6 +95,9 @@ func Load(docs []input.Document, options LoadOptions) (*Set, error) {
 		}
 		digest.Write(text)
 		set.digest, set.documents = fmt.Sprintf("%x", digest.Sum(nil)[:8]), append(set.documents, document)
+		if params := tree.Get("spec", "params"); params != nil {
+			c.migration.paramsDigest = digestOf(params)
+		}
 		c.migration.Digest, c.migration.setDigest = digestOfSteps(tree.Get("spec")), set.digest
 		compilers = append(compilers, c)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/ast"
 	"go.yaml.in/yaml/v3"
@@ -115,4 +116,34 @@ func (a argument) checkParams(tree ast.Expr) (err error) {
 		}
 	}))
 	return err
+}
+
+// ParamsAnnotation, on an object in a dry run, asks the webhook for Kind.Params.
+const ParamsAnnotation = "crdshift.dev/params"
+
+// Params returns a word for each Migration with parameters: the digests of its steps and of their values.
+func (k *Kind) Params() string {
+	if k == nil {
+		return ""
+	}
+	var words []string
+	for _, m := range k.Migrations {
+		if m.paramsDigest != "" {
+			words = append(words, m.Digest+"="+m.paramsDigest)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// WithOtherParams returns the first Migration that has other values in some text with another program's Params, or nil.
+func (k *Kind) WithOtherParams(text string) *Migration {
+	if k == nil {
+		return nil
+	}
+	for _, m := range k.Migrations {
+		if strings.Contains(text, m.Digest+"=") && !strings.Contains(text, m.Digest+"="+m.paramsDigest) {
+			return m
+		}
+	}
+	return nil
 }

@@ -64,6 +64,9 @@ func (s *Set) ServeIncluding(name string, object *jsontree.Node, apiVersion stri
 	if probe := object.Get("metadata", "annotations", ProbeAnnotation); probe != nil {
 		replace(probe, jsontree.NewString(kind.Migrations[len(kind.Migrations)-1].Digest))
 	}
+	if probe := object.Get("metadata", "annotations", ParamsAnnotation); probe != nil {
+		replace(probe, jsontree.NewString(kind.Params()))
+	}
 	return c.stats, nil
 }
 

@@ -95,12 +95,12 @@ func TestOfAsksOnlyWhatTheCRDsLeaveOpen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if hazards, unchecked := down.Of(t.Context(), []Upgrade{{live, widgets(t, "", "v1 b")}}); len(hazards)+len(unchecked) > 0 {
+	if hazards, unchecked := down.Of(t.Context(), []Upgrade{{Live: live, Target: widgets(t, "", "v1 b")}}); len(hazards)+len(unchecked) > 0 {
 		t.Errorf("a change within a version: %v, %v", hazards, unchecked)
 	}
-	upgrades := []Upgrade{{live, widgets(t, "spec: {names: {shortNames: [w]}}", "v2 a")}}
-	if _, unchecked := down.Of(t.Context(), upgrades); len(unchecked) != 2 {
-		t.Errorf("want names and Helm's records unchecked, got %v", unchecked)
+	upgrades := []Upgrade{{Live: live, Target: widgets(t, "spec: {names: {shortNames: [w]}}", "v2 a")}}
+	if _, unchecked := down.Of(t.Context(), upgrades); len(unchecked) != 3 {
+		t.Errorf("want names, who is concerned and Helm's records unchecked, got %v", unchecked)
 	}
 	// The embedded server has no Secrets.
 	if hazards, unchecked := newCluster(t).Of(t.Context(), upgrades); len(hazards)+len(unchecked) > 0 {

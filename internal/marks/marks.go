@@ -128,8 +128,10 @@ func ReadRun(annotations map[string]string) (*Run, error) {
 }
 
 // LeaseName is the name of the Lease that shows the holder of a CRD's lock to be alive.
-func LeaseName(crd string) string {
-	const prefix, limit = "crdshift-", 253
+func LeaseName(crd string) string { return ownName("crdshift-", crd) }
+
+func ownName(prefix, crd string) string {
+	const limit = 253
 	return prefix + crd[max(0, len(prefix)+len(crd)-limit):]
 }
 
@@ -138,6 +140,9 @@ func GuardName(crd string) string { return LeaseName(crd) }
 
 // HoldName is the name of the admission policy that holds a CRD and its objects during a run, and of its binding.
 func HoldName(crd string) string { return LeaseName("hold-" + crd) }
+
+// ReportName is the name of the Secret that holds the last report on a CRD.
+func ReportName(crd string) string { return ownName("crdshift-report-", crd) }
 
 // IsOwnPolicy reports whether an admission policy is a guard or a hold.
 func IsOwnPolicy(name string) bool { return strings.HasPrefix(name, GuardName("")) }

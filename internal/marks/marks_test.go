@@ -15,7 +15,7 @@ func TestRunFormat1Opens(t *testing.T) {
 	got, err := ReadRun(map[string]string{RunAnnotation: runFormat1})
 	want := &Run{
 		Format: 1, ID: "20260101-000000000-aaaa", State: Finished, Migrations: "5d05646d1c5477a3", Generation: 3, StoredAs: "v1",
-		Namespace: "shop", Exempts: true, Stopped: []Workload{{"shop", "deployments", "op", 2}},
+		Namespace: "shop", Exempts: true, Stopped: []Workload{{Namespace: "shop", Resource: "deployments", Name: "op", Replicas: 2}},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)

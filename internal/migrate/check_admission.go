@@ -57,7 +57,7 @@ func (p *pipeline) tryExemption(ctx context.Context) (locked []string, _ error) 
 		p.run.Exemption.Limit(down)
 	}
 	locked, err = p.run.Exemption.Try(ctx, p.admission, targets, &p.notes)
-	if blocking := slices.DeleteFunc(down, func(name string) bool { return !slices.Contains(locked, name) }); len(blocking) > 0 {
+	if blocking := slices.DeleteFunc(slices.Clone(down), func(name string) bool { return !slices.Contains(locked, name) }); len(blocking) > 0 {
 		p.notes.Fail(problem.New(problem.StopRefused, "the operator serves the admission webhook %s, which fails every write while that is stopped, and this user may not exempt the run from it", problem.SomeOf(blocking)).
 			WithCure("run as a user who may update its webhook configuration"))
 	}

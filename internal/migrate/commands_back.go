@@ -60,6 +60,7 @@ func rollBack(ctx context.Context, config *rest.Config, name string, request Req
 			err = whileLocked(ctx, r, func(ctx context.Context) error { return b.undoNewest(ctx, name, back.Run) })
 			report := b.report(b.exit(ctx, err))
 			b.announceEnd(ctx, "Rollback", report)
+			b.record(ctx, "rollback", report)
 			report.close(ctx, r)
 			return report, nil
 		})

@@ -50,7 +50,7 @@ type crdUpgrade struct {
 	guard  *guard.Guard
 	settle kube.Settle
 	client *kube.Client
-	// earlier is the backup of the run before, if a CRD may have pruned the objects since. Else it is nil.
+	// earlier is the backup of the run before, or nil.
 	earlier *journal.Index
 	// emitter is nil for a rollback.
 	emitter *objects.Emitter

@@ -20,8 +20,8 @@ func (p *pipeline) announce(ctx context.Context, reason string) {
 
 // announceEnd writes an Event with the outcome on each CRD that had anything to do. what is "Migration" or "Rollback".
 func (p *pipeline) announceEnd(ctx context.Context, what string, report *Report) {
-	if !p.announced {
-		return // a run that its check refuses writes nothing
+	if !p.announced || !p.run.HoldsLocks() {
+		return
 	}
 	_ = kube.EachCRD(p.active(), func(u *crdUpgrade) error {
 		eventType, reason, message := corev1.EventTypeWarning, what+"Refused", ""

@@ -138,7 +138,7 @@ func (r *rollback) guard(ctx context.Context) error {
 	return r.guardAndRelease(ctx, restarted, func(u *crdUpgrade, earlier guard.Terms) guard.Terms {
 		b := r.backwards[u]
 		old := b.facts.OldSchemas.Get(u.kind().WithVersion(crd.StorageVersion(u.strategy.Target)))
-		terms := earlier.After(u.crd.Live(), guard.Restored(old, b.facts.UpgradedSchema), b.kind())
+		terms := earlier.After(u.crd.Live(), guard.Restored(old, b.facts.UpgradedSchema, u.strategy.Steps.Written), b.kind())
 		terms.Operators = newer
 		return terms
 	})

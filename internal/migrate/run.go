@@ -25,7 +25,8 @@ func (m *upgrade) migrate(ctx context.Context) error {
 	return inOrder(ctx,
 		m.begin, // record the CRDs, get past the operator's webhooks, stop it
 		m.hold,
-		m.checkAgain, // where a bridge shows more
+		m.checkAgain,         // where a bridge shows more
+		m.checkWebhookParams, // of one that only a bridge calls
 		m.tryConvertedWrites,
 		m.retreatIfProblems,
 		m.bridge,

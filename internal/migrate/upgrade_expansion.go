@@ -92,7 +92,8 @@ func (m *upgrade) admitOldWrites(ctx context.Context) error {
 		if err := o.Set(ctx, o.wanted, u.crd.Live()); err != nil || !m.request.AcceptOldWrites || o.wanted == nil {
 			return err
 		}
-		if err := o.Await(ctx, u.crd.Live(), u.predictions.first); err != nil {
+		answer, err := o.Await(ctx, u.crd.Live(), u.predictions.first)
+		if u.compareParams(m.forwards[u].facts.Kind(), answer); err != nil {
 			u.notes.Warn(problem.New(problem.AdmissionFailing, "writes in an old shape fail until the webhook answers: %v", err).
 				WithCure("run crdshift serve there, with these Migrations; crdshift doctor says what is wrong with it"))
 		}

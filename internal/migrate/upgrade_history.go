@@ -93,11 +93,11 @@ func contradicts(c *history.Contradiction) *problem.Fault {
 	return problem.New(problem.HistoryConflict, "%s", c.Cause).WithCure("%s", c.Cure)
 }
 
-// loadEarlierBackup reads that of the run before, if an older CRD stands or may have stood since.
+// loadEarlierBackup reads that of the run before. An older CRD may have pruned what that has written, be it only on one API server.
 func (m *upgrade) loadEarlierBackup(ctx context.Context, u *crdUpgrade) error {
 	f := m.forwards[u]
 	old, last := f.facts.Old, f.origin.Last
-	if old == nil || last == nil || !f.facts.Returned && old.Generation < last.Generation+2 {
+	if old == nil || last == nil || last.ID == "" && !f.facts.Returned {
 		return nil
 	}
 	pruning := []*definition{old}

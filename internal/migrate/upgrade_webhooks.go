@@ -45,7 +45,34 @@ func (m *upgrade) checkWebhooks(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.prepareHost()
+	return errors.Join(m.checkWebhookParams(ctx), m.prepareHost())
+}
+
+// checkWebhookParams refuses a webhook that is to stay, and has other values for a Migration's parameters than the run has.
+func (m *upgrade) checkWebhookParams(ctx context.Context) error {
+	return kube.EachCRD(only(m.active(), isUpgraded), func(u *crdUpgrade) error {
+		facts, live := m.forwards[u].facts, u.crd.Live()
+		if live == nil || facts.Kind().Params() == "" || u.predictions.first == nil || !history.SharesWebhook(live, facts.Target) {
+			return nil
+		}
+		other := slices.IndexFunc(live.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served && !v.Storage })
+		if other < 0 {
+			return nil
+		}
+		params, err := u.crd.Endpoint(live.Spec.Versions[other].Name).AskWebhook(ctx, u.predictions.first, engine.ParamsAnnotation)
+		if kube.Refused(err) {
+			return nil // the comparison of each object remains
+		}
+		u.compareParams(facts.Kind(), params)
+		return err
+	})
+}
+
+func (u *crdUpgrade) compareParams(kind *engine.Kind, theirs string) {
+	if m := kind.WithOtherParams(theirs); m != nil {
+		u.notes.Fail(problem.New(problem.WebhookDiffers, "the webhook has other values for the parameters of the Migration at %s", m.Position).
+			WithCure("give crdshift serve and this command the same --param"))
+	}
 }
 
 // checkWebhookAge refuses a live webhook that does not know the new shape. Once the objects have
@@ -72,7 +99,7 @@ func (m *upgrade) checkWebhookAge(ctx context.Context, u *crdUpgrade) error {
 		u.notes.Warn(f) // it takes an object to ask
 		return nil
 	}
-	digest, err := u.crd.Endpoint(live.Spec.Versions[other].Name).LastMigration(ctx, u.predictions.first)
+	digest, err := u.crd.Endpoint(live.Spec.Versions[other].Name).AskWebhook(ctx, u.predictions.first, engine.ProbeAnnotation)
 	if err != nil && !kube.Refused(err) {
 		return err
 	}

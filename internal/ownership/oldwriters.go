@@ -38,6 +38,17 @@ func (e Entry) withoutMark() Entry {
 	return e
 }
 
+// WithOldWriters returns the entries with some managers marked, until they next write.
+func (entries Entries) WithOldWriters(managers []string) Entries {
+	marked := slices.Clone(entries)
+	for i, e := range marked {
+		if e.Subresource == "" && slices.Contains(managers, e.Manager) {
+			marked[i].set = e.set.Union(fieldpath.NewSet(e.markField()))
+		}
+	}
+	return marked
+}
+
 // OldWriters returns the entries of the managers whose last write was in an old shape.
 func (entries Entries) OldWriters() (writers Entries) {
 	for _, e := range entries {

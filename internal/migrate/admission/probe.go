@@ -22,10 +22,10 @@ const (
 )
 
 // Await returns an error unless the API server comes to reach the webhook that stands, and that has
-// the Migrations. It asks by a dry run on an object. With none it can only wait.
-func (a *Configuration) Await(ctx context.Context, c *definition, object *jsontree.Node) error {
+// the Migrations. It asks by a dry run on an object. With none it can only wait. answer has the webhook's engine.Kind.Params.
+func (a *Configuration) Await(ctx context.Context, c *definition, object *jsontree.Node) (answer string, _ error) {
 	if object == nil {
-		return kube.Sleep(ctx, Uptake)
+		return "", kube.Sleep(ctx, Uptake)
 	}
 	w := a.live.Webhooks[0]
 	address := w.ClientConfig.URL
@@ -38,13 +38,13 @@ func (a *Configuration) Await(ctx context.Context, c *definition, object *jsontr
 	for deadline := time.Now().Add(answerTime); ; {
 		_, err := endpoint.TryAnnotated(ctx, object, expansion.ProbeAnnotation, subresource)
 		if err != nil && strings.Contains(err.Error(), expansion.ProbeReply+marks.AdmitPath+"/"+route) {
-			return nil
+			return err.Error(), nil
 		}
 		if time.Now().After(deadline) {
-			return cmp.Or(err, errors.New("the API server does not call it"))
+			return "", cmp.Or(err, errors.New("the API server does not call it"))
 		}
 		if err := kube.Sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+			return "", err
 		}
 	}
 }

@@ -96,10 +96,10 @@ func isInManifest(path objpath.Path) bool {
 	return len(path) > 0 && path[0] != objpath.Key("status") && path[0] != objpath.Key("metadata")
 }
 
-// Restored returns the fields of a CRD's storage version that a rollback to it brings back: those that upgraded has no place for.
-func Restored(old, upgraded *crd.Schema) (fields []string) {
+// Restored returns the fields that a rollback brings back: those that steps have changed, and that upgraded has no place for.
+func Restored(old, upgraded *crd.Schema, changed []objpath.Path) (fields []string) {
 	for _, gap := range coverage.Steps(nil).Gaps(old, upgraded) {
-		if gap.Kind == coverage.Pruned {
+		if gap.Kind == coverage.Pruned && slices.ContainsFunc(changed, gap.From.Overlaps) {
 			fields = append(fields, gap.From.String())
 		}
 	}

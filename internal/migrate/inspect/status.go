@@ -15,6 +15,7 @@ import (
 	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/guard"
 	"github.com/crdshift/crdshift/internal/migrate/hold"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
@@ -36,14 +37,18 @@ type Status struct {
 	AsLeft     bool
 	ChangedBy  string
 	Expanded   bool
+	Guarded    bool
+	// LastReport is nil if no run has left one.
+	LastReport *journal.Report
 	OldWriters []OldWriter
 	Notes      problem.List
 }
 
 // Statuses returns that of each named CRD, or else of all that a run or an author has marked.
 func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, err error) {
+	reports, _ := r.Store().Reports(ctx) // a user who may not read them has the Events
 	if len(names) == 0 {
-		if names, err = knownCRDs(ctx, r); err != nil {
+		if names, err = knownCRDs(ctx, r, reports); err != nil {
 			return nil, err
 		}
 	}
@@ -60,6 +65,15 @@ func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, e
 		if damage != nil {
 			s.Notes.Fail(problem.New(problem.RunFailed, "%v", damage))
 		}
+		if !s.Notes.Failed() { // a bridge or another release's CRD shows the objects otherwise
+			s.addLosses(ctx, r, c)
+		}
+		s.LastReport = journal.LastReport(reports, c.Live())
+		if g, err := guard.Load(ctx, r.Client, r.Settle, name); err == nil {
+			s.Guarded = g.InForce()
+		}
+		mark, _ := r.LastFinished(ctx, c) // addLastRun has reported any damage
+		s.addStopped(ctx, r, mark)
 		s.addHold(ctx, r)
 		s.addExpansion(ctx, r.Client, c.Live())
 		all = append(all, s)
@@ -67,14 +81,15 @@ func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, e
 	return all, context.Cause(ctx)
 }
 
-func knownCRDs(ctx context.Context, r *run.Run) (names []string, _ error) {
+func knownCRDs(ctx context.Context, r *run.Run, reports []journal.Report) (names []string, _ error) {
 	runs, _ := journal.Runs(ctx, r.Store()) // a user who may not read them has the marks
 	err := r.Client.List(ctx, kube.Request{Path: kube.CRDPath(""), Accept: kube.MetadataList}, func(page kube.Page) error {
 		for _, item := range page.Items {
 			name, annotations := item.Get("metadata", "name").Text(), item.Get("metadata", "annotations")
 			hasBackup := slices.ContainsFunc(runs, func(b *journal.Run) bool { return b.Has(journal.KindCRD, name) })
 			has := func(key string) bool { return annotations.Get(key) != nil }
-			if hasBackup || has(marks.RunAnnotation) || has(marks.IncludesAnnotation) || has(marks.ExpandedAnnotation) {
+			hasReport := slices.ContainsFunc(reports, func(report journal.Report) bool { return report.CRD == name })
+			if hasBackup || hasReport || has(marks.RunAnnotation) || has(marks.IncludesAnnotation) || has(marks.ExpandedAnnotation) {
 				names = append(names, strings.Clone(name))
 			}
 		}
@@ -111,13 +126,20 @@ func (s *Status) addLastRun(ctx context.Context, r *run.Run, c *install.CRD) err
 		return err
 	}
 	s.compare(c.Live(), mark, past)
+	return nil
+}
+
+// addStopped takes the mark, which may be nil, of the last run.
+func (s *Status) addStopped(ctx context.Context, r *run.Run, mark *marks.Run) {
+	if mark == nil || mark.State != marks.Finished {
+		return
+	}
 	for _, w := range mark.Stopped {
 		if operator.IsStopped(ctx, r.Client, w) {
 			s.Notes.Fail(problem.New(problem.RunUnfinished, "the run has stopped %s, and nothing has started it again", operator.Describe(w)).
 				WithCure("upgrade it, and then: %s", w.StartCommand()))
 		}
 	}
-	return nil
 }
 
 func unfinished(live *definition, mark *marks.Run) *problem.Fault {

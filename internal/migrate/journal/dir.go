@@ -22,15 +22,15 @@ func (d Dir) String() string { return string(d) }
 
 func (d Dir) put(_ context.Context, run string, parts group) error {
 	for _, part := range parts {
-		if err := d.write(run, part.name, part.data); err != nil {
+		if err := d.write(run, part.name+extension, part.data); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d Dir) write(run, name string, data []byte) error {
-	dir := filepath.Join(string(d), run)
+func (d Dir) write(folder, name string, data []byte) error {
+	dir := filepath.Join(string(d), folder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (d Dir) write(run, name string, data []byte) error {
 	}
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), filepath.Join(dir, name+extension))
+		err = os.Rename(file.Name(), filepath.Join(dir, name))
 	}
 	if err != nil {
 		_ = os.Remove(file.Name())

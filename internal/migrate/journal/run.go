@@ -24,6 +24,9 @@ type Store interface {
 	// list returns the names of all parts, by run and group.
 	list(ctx context.Context) (map[string][][]string, error)
 	remove(ctx context.Context, run string) error
+	// SaveReport replaces the report of a CRD.
+	SaveReport(ctx context.Context, report Report) error
+	Reports(ctx context.Context) ([]Report, error)
 	// Check tells whether a part could be written, and leaves nothing behind.
 	Check(ctx context.Context) error
 }

@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
@@ -73,11 +72,11 @@ func admissionFault(err error, object *jsontree.Node) (*problem.Fault, error) {
 	return nil, err
 }
 
-// LastMigration asks the conversion webhook for the digest of its last Migration, by a dry run
+// AskWebhook asks the conversion webhook a question, such as engine.ProbeAnnotation, by a dry run
 // of an object at a version that is not stored. It returns "" for a webhook that does not tell.
-func (e Endpoint) LastMigration(ctx context.Context, known *jsontree.Node) (string, error) {
-	reply, err := e.TryAnnotated(ctx, known, engine.ProbeAnnotation, "")
-	return cr.Annotation(reply, engine.ProbeAnnotation).Text(), err
+func (e Endpoint) AskWebhook(ctx context.Context, known *jsontree.Node, question string) (string, error) {
+	reply, err := e.TryAnnotated(ctx, known, question, "")
+	return cr.Annotation(reply, question).Text(), err
 }
 
 // TryAnnotated sends an object as a dry run, with one more annotation. The reply is nil if the object is gone.

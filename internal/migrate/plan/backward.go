@@ -95,6 +95,7 @@ func (b Backward) Plan(o Object) Change {
 	}
 	change := j.change(o, from, u.withNewestDropped(c.after))
 	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
+	change.Warnings = append(change.Warnings, b.lostSince(o, from)...)
 	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)
 	change.Owners = u.ownersFor(change.Write, from, c)
 	change.Effect = change.effect()
@@ -103,6 +104,20 @@ func (b Backward) Plan(o Object) Change {
 	change.IsHalfWritten = change.IsHalfWritten || u.isHalfWritten(o.Live)
 	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
+}
+
+// lostSince names the values of the spec that an edit has taken since the upgrade. They stay gone, as if that was meant.
+func (b Backward) lostSince(o Object, from origin) (warnings problem.Faults) {
+	if !b.Finished || from.begun || b.Facts.Replaced || o.History.Replaced {
+		return nil
+	}
+	for _, loss := range Losses(o.History.Latest(), o.Live) {
+		if !loss.IsCertain && !inStatus(loss.Path) {
+			warnings = append(warnings, problem.New(problem.ValueLost, "the run wrote %s, and a later write has removed it, so it does not come back in the old shape", loss.Path).
+				WithCure("unless that was meant, set it again from Git or from the run's backup; an operator that does not know a field removes it"))
+		}
+	}
+	return warnings
 }
 
 // isAsBefore is true for an object that nobody has written since the run began, and that etcd has in another of the old

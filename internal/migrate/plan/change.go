@@ -30,7 +30,7 @@ type Object struct {
 	// View is Live at the strategy's ViewVersion, or nil.
 	View    *jsontree.Node
 	History journal.History
-	// Earlier is the object's last entry in the journal of the run before, if a CRD may have pruned it since.
+	// Earlier is the object's last entry in the journal of the run before, or nil.
 	Earlier *journal.Entry
 	// IsOwn is true if this process has written the object, or found it right.
 	IsOwn bool

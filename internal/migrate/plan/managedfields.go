@@ -21,6 +21,9 @@ func (f Forward) owners(c *conversion, view *jsontree.Node) func(*jsontree.Node)
 		if err != nil {
 			return nil, problem.New(problem.OwnershipLost, "%v", err)
 		}
+		if crd.IsExpanded(f.Facts.Target) { // a tool that writes only differences would never show itself
+			entries = entries.WithOldWriters(c.managers())
+		}
 		return entries, nil
 	}
 }

@@ -141,8 +141,11 @@ func (u undoing) withoutInverse(t transition, states [len(parts)]state, object *
 // withPrunedValues is for an object of a verified upgrade, over which someone has put an older CRD. A write under that
 // leaves it with no new field at all. It gets the values back that the upgrade had given it, unless its spec has been edited too.
 func (u undoing) withPrunedValues(object *jsontree.Node, t transition) (_ *jsontree.Node, warnings problem.Faults, doubt *problem.Fault) {
-	if !u.History.Verified || !u.History.Replaced || u.isWhole || u.hasNewData(object) {
+	if !u.History.Verified || u.isWhole {
 		return object, nil, nil
+	}
+	if !u.History.Replaced || u.hasNewData(object) {
+		return u.withPrunedSpec(object, t)
 	}
 	states := u.statesOf(t, object)
 	for _, p := range parts {
@@ -157,12 +160,25 @@ func (u undoing) withPrunedValues(object *jsontree.Node, t transition) (_ *jsont
 			object = t.revert(p, withoutValues(object, lost))
 		case hasOwnSpec(u.History.Latest(), object) && arePruned(u.oldSchema(u.Strategy.Version), lost):
 			object = withoutValues(object, lost)
-			warnings = append(warnings, problem.New(problem.Restored, "a write under another CRD has pruned its spec; nobody has edited that since, so the backup supplies it"))
+			warnings = append(warnings, specRestored())
 		case !u.isChecked:
 			return nil, nil, u.Run.inDoubt(causeReplaced)
 		}
 	}
 	return object, warnings, nil
+}
+
+// withPrunedSpec gives an object the values back that it has lost at an unchanged generation, as to an API server that lagged.
+func (u undoing) withPrunedSpec(object *jsontree.Node, t transition) (_ *jsontree.Node, warnings problem.Faults, doubt *problem.Fault) {
+	isCertain := func(loss Loss) bool { return loss.IsCertain }
+	if u.mayBeOld() || !slices.ContainsFunc(Losses(u.History.Latest(), object), isCertain) {
+		return object, nil, nil
+	}
+	return withoutValues(object, t.differences(mainPart, t.after, object)), problem.Faults{specRestored()}, nil
+}
+
+func specRestored() *problem.Fault {
+	return problem.New(problem.Restored, "a write under another CRD has pruned its spec; nobody has edited that since, so the backup supplies it")
 }
 
 func statusReset(path objpath.Path) *problem.Fault {

@@ -10,8 +10,11 @@ import (
 
 // Group is one cause, and all the objects that it concerns.
 type Group struct {
-	Code, CRD, Cause, Cure string
-	Objects                []string
+	Code    string   `json:"code"`
+	CRD     string   `json:"crd,omitempty"`
+	Cause   string   `json:"cause"`
+	Cure    string   `json:"cure,omitempty"`
+	Objects []string `json:"objects"`
 }
 
 // List collects problems, which stop a run, and warnings, which do not. The zero

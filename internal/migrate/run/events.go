@@ -24,7 +24,7 @@ const (
 
 // Event writes one on a CRD, which may be nil. A user who may not, does without.
 func (r *Run) Event(ctx context.Context, c *apiextensionsv1.CustomResourceDefinition, eventType, reason, message string) {
-	if c == nil || !r.HoldsLocks() {
+	if c == nil || r.LostLock() != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTime)
