@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/marks"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // process is one run of the program in a campaign.
@@ -244,10 +246,22 @@ func (c *campaign) keepWriting() (stop func()) {
 }
 
 // wantRefused lets through a write of a run that has lost its lock. One that was on its
-// way at the pause may still come, and has to fail by its precondition.
+// way at the pause may still come, and has to fail by its precondition. A run that was paused before
+// it had a lock may take and free one that is free by now.
 func (c *campaign) wantRefused(r call) {
+	if bytes.HasPrefix(r.body, []byte(`{"metadata":{"annotations":{"`+marks.LockAnnotation)) && !r.isRenewal() && !c.isLocked(r) {
+		r.forward()
+		return
+	}
 	if r.land().Code < http.StatusBadRequest {
 		c.violation("a run that has lost its lock wrote: %s %s %.500s", r.Method, r.URL.Path, r.body)
 	}
 	r.reply(http.StatusConflict, `{"kind":"Status","reason":"Conflict"}`)
+}
+
+// isLocked reports whether a request is for a CRD that has a lock, and does not free that.
+func (c *campaign) isLocked(r call) bool {
+	live, err := c.crds().Get(c.Context(), path.Base(r.URL.Path), metav1.GetOptions{})
+	isFreeing := bytes.Contains(r.body, []byte(marks.LockAnnotation+`":null`))
+	return err != nil || live.Annotations[marks.LockAnnotation] != "" && !isFreeing
 }

@@ -110,6 +110,48 @@ func TestAnEntryFromBeforeAPersonsCheckNoLongerCounts(t *testing.T) {
 	equal[any](t, "the hint", "h", valueAt(w.stored("widgets")["a"], "status.hint"))
 }
 
+func TestAStatusThatLooksWrittenBeforeItsSpecIsAnEdit(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w, "a")
+	w.must(w.apply("v1", "b", "{hint: h}"))
+	w.migrate(migrations.Migrated)
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "rollback", w.name())
+	w.must(w.patch("operator", "v1", "b", "status: {hint: null}"))
+	w.rollback(migrations.RolledBack)
+	equal(t, "the deleted hint", nil, valueAt(w.stored("widgets")["b"], "spec.hint"))
+}
+
+func TestACheckedObjectKeepsTheSenseOfAReusedName(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, next := w.reshaping("v1")
+	w.reuseName(old, next)
+	w.install(old)
+	w.must(w.apply("v1", "a", "{size: 1, title: t}"))
+	w.to(next).signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.patch("user", "v1", "a", "spec: {replicas: 2, legacy: x}"))
+	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v1", "spec: {replicas: 2, class: basic, note: t}")
+}
+
+func TestARollbackTakesADroppedValueFromTheStashAndNotFromTheJournal(t *testing.T) {
+	w := newWorld(t)
+	if !w.cluster.Full {
+		t.Skip("the embedded server has no Secrets, by whose writes the run is killed")
+	}
+	w.migration("v1", "v2", steps)
+	_, withWebhook := w.serve()
+	w.install(w.crd("v1", oldSchema))
+	w.populate("v1", "a")
+	isConfirmation := func(c call) bool { return c.isWrite() && strings.Contains(string(c.body), "-verified-") }
+	w.to(withWebhook(w.crd("v2", newSchema, "v1", oldSchema))).signalAt(os.Kill, 1, isConfirmation, "migrate")
+	w.must(w.patch("user", "v2", "a", "spec: {replicas: 4}")) // which gives it a second entry
+	w.migrate(migrations.Migrated)
+	w.must(w.patch("operator", "v1", "a", "status: {connectors: 9}"))
+	w.rollback(migrations.RolledBack)
+	equal[any](t, "the connectors", 9.0, valueAt(w.stored("widgets")["a"], "status.connectors"))
+}
+
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {
 	w := newWorld(t)
 	withReshaping(w, "a")

@@ -19,8 +19,11 @@ func (f Forward) forObject(input *jsontree.Node, isConverted bool) Forward {
 	if f.kind = f.Facts.Kind(); f.kind == nil {
 		return f
 	}
+	if f.reusesNames() && isConverted {
+		return f.settled() // however ill it fits, it must not go through the steps that give up a name again
+	}
 	upgrade := history.Upgrade{Kind: f.kind, Old: f.oldSchema(cr.Version(input)), Target: f.Target.Schema}
-	if f.reusesNames() && (isConverted || comesThroughWebhook) {
+	if f.reusesNames() && comesThroughWebhook {
 		upgrade.Kind, upgrade.Old = f.kind.Settled(), nil
 	} else if !f.reusesNames() && f.Facts.Proven == f.Facts.Included && cr.Version(input) == f.Strategy.Version {
 		return f // no object is older, and the steps leave a newer one alone

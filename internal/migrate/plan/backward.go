@@ -93,7 +93,7 @@ func (b Backward) Plan(o Object) Change {
 		}
 		return failure(c.faults...)
 	}
-	change := j.change(o, from, u.withNewestDropped(c.after))
+	change := j.change(o, from, u.withNewestDropped(c.after, from.object))
 	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
 	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)
 	change.Owners = u.ownersFor(change.Write, from, c)

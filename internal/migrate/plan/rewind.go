@@ -59,10 +59,16 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 	}
 
 	at := [...]position{j.locate(mainPart, entries, from.object), j.locate(statusPart, entries, from.object)}
+	// The run writes the main part first, so a status that is ahead of it is someone's edit, or else the main part is.
+	isStatusAhead := at[mainPart].state == before && at[statusPart].state == after && !o.Held && !o.WasHeld
+	if isStatusAhead && isUnwritten(at[mainPart].transition, o.Live) {
+		at[statusPart].state, isStatusAhead = neither, false
+	}
 	noted, mainIsNext := o.History.Note.Unwritten, at[mainPart].state == before && at[statusPart].state == neither
 	unwritten := journal.Parts{Main: o.Unwritten.Main || noted.Main, Status: o.Unwritten.Status || noted.Status || mainIsNext}
 	for _, p := range parts {
-		if !p.in(unwritten) && mayBeDeleted(p, at, o) {
+		mayBeUndone := p == mainPart && isStatusAhead && !unwritten.Status
+		if !p.in(unwritten) && (mayBeUndone || mayBeDeleted(p, at, o)) {
 			at[p].state = neither
 		}
 	}
@@ -100,6 +106,11 @@ func (j judge) rewind(o Object, entries []*journal.Entry) (origin, *problem.Faul
 		from.object = withMetadataOf(from.object, from.entry.Before, "managedFields", "generation")
 	}
 	return from, nil
+}
+
+// isUnwritten reports whether an object's generation shows that the main part of a change has not been written.
+func isUnwritten(t transition, live *jsontree.Node) bool {
+	return !cr.Same(cr.Spec, t.before, t.after) && cr.Generation(live) == cr.Generation(t.before)
 }
 
 // mayBeDeleted reports whether a part may look unwritten only because someone has deleted the values that it was given

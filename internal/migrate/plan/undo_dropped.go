@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/admit"
+	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -23,10 +25,12 @@ func (u undoing) hasOldOriginal() bool {
 }
 
 // withNewestDropped gives an object in the old shape the last value that each such field is known to have had.
-func (u undoing) withNewestDropped(object *jsontree.Node) *jsontree.Node {
+// upgraded is what the rollback has made it from. If that has a stash, a webhook has kept those values up to date.
+func (u undoing) withNewestDropped(object, upgraded *jsontree.Node) *jsontree.Node {
+	hasStash := cr.Annotation(upgraded, engine.StashAnnotation) != nil && cr.Version(upgraded) != u.Strategy.Version && !u.isWhole
 	var states []*jsontree.Node
 	for i, e := range u.History.Entries {
-		if isUsed := i == 0 && u.hasOldOriginal() && !u.isWhole; !isUsed {
+		if isUsed := i == 0 && u.hasOldOriginal() && !u.isWhole; !isUsed && !hasStash {
 			states = append(states, cmp.Or(e.Stored, e.Before))
 		}
 	}
