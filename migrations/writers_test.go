@@ -152,6 +152,47 @@ func TestARollbackTakesADroppedValueFromTheStashAndNotFromTheJournal(t *testing.
 	equal[any](t, "the connectors", 9.0, valueAt(w.stored("widgets")["a"], "status.connectors"))
 }
 
+func TestARefusedRollbackNamesAHalfWrittenObjectThatWasEdited(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w, "a", "b")
+	w.signalAt(os.Kill, 1, writing("/widgets/b"), "migrate")
+	w.must(w.patch("user", "v1", "a", "spec: {replicas: null}"))
+	w.must(w.patch("user", "v1", "b", "spec: {replicas: 9}"))
+	w.wantProblem(w.wantInDoubt(w.rollback, migrations.Refused, "a").Warnings, migrations.CodeHalfWritten, "between two writes", "b")
+}
+
+func TestARollbackLeavesAReusedNameInAnObjectThatTheRunHasNotReached(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, next := w.reshaping("v1")
+	w.reuseName(old, next)
+	w.install(old)
+	w.must(w.apply("v1", "a", "{size: 1}"))
+	w.to(next).signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.apply("v1", "old", "{size: 1, note: text}"))
+	w.must(w.apply("v1", "either", "{note: text}"))
+	w.followCure(w.wantInDoubt(w.rollback, migrations.Refused, "either"))
+	w.rollback(migrations.RolledBack)
+	for _, name := range []string{"old", "either"} {
+		equal[any](t, "the note of "+name, "text", valueAt(w.stored("widgets")[name], "spec.note"))
+	}
+}
+
+func TestARunThatFailsInItsLastPassLooksOnceMore(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, _ := withReshaping(w, "a", "b")
+	w.intercept(func(c call) {
+		switch {
+		case c.writes("/widgets/b/status"):
+			w.check(w.updateWithTypesOf(old, "a"))
+			w.check(w.apply("v1", "c", "{size: 1}"))
+		case c.writes("/widgets/c"):
+			w.check(w.updateWithTypesOf(old, "b"))
+		}
+		c.forward()
+	})
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "a", "b")
+}
+
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {
 	w := newWorld(t)
 	withReshaping(w, "a")

@@ -25,18 +25,30 @@ func (p *pipeline) apply(ctx context.Context) error {
 		}
 		return u.runPass(ctx, u.newPass(), p.rewritePhase, func(string) {})
 	})
-	if err == nil && p.problems() != nil {
-		err = kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.lookAgain(ctx) })
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, p.problems())
+	return p.lookAgainIfProblems(ctx)
 }
 
-// lookAgain is the last pass of a run that fails. It names the objects that have changed under it since they were written.
-func (u *crdUpgrade) lookAgain(ctx context.Context) error {
-	if u.hold.inForce || len(u.strategy.Held) == 0 {
+// lookAgainIfProblems ends a run that has any. It names the objects that have changed under it since they were written.
+func (p *pipeline) lookAgainIfProblems(ctx context.Context) error {
+	if p.problems() == nil {
 		return nil
 	}
-	return u.runPass(ctx, u.newPass(), PhaseVerify, func(string) {})
+	bridged := only(p.active(), func(u *crdUpgrade) bool { return len(u.strategy.Held) > 0 && u.crd.AcceptsBothShapes() })
+	return cmp.Or(kube.EachCRD(bridged, func(u *crdUpgrade) error { return u.lookAgain(ctx) }), errProblems)
+}
+
+// lookAgain makes passes until one writes nothing, so that its look at each object comes after the run's last write.
+func (u *crdUpgrade) lookAgain(ctx context.Context) error {
+	for range maxRounds {
+		pass := u.newPass()
+		if err := u.runPass(ctx, pass, PhaseVerify, func(string) {}); err != nil || !pass.wrote.Load() {
+			return err
+		}
+	}
+	return nil
 }
 
 func (u *crdUpgrade) startResults() {
@@ -60,6 +72,8 @@ type pass struct {
 	wantsBridge atomic.Bool
 	// reshaped is set by an object that needs more than to have fields dropped.
 	reshaped atomic.Bool
+	// wrote is set by an object that needs any write.
+	wrote atomic.Bool
 }
 
 func (u *crdUpgrade) newPass() *pass {
@@ -166,6 +180,9 @@ func (p *pass) plan(ctx context.Context, o plan.Object, views views) (_ *objectW
 		return nil, nil
 	case work.Reshapes:
 		p.reshaped.Store(true)
+	}
+	if work.writes() {
+		p.wrote.Store(true)
 	}
 	return work, nil
 }

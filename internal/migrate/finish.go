@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/crdshift/crdshift/internal/kube"
@@ -21,7 +20,10 @@ func (p *pipeline) finish(ctx context.Context) error {
 		}
 		return u.releaseHold(ctx)
 	})
-	return cmp.Or(err, p.problems())
+	if err != nil {
+		return err
+	}
+	return p.lookAgainIfProblems(ctx)
 }
 
 func (u *crdUpgrade) finish(ctx context.Context) error {

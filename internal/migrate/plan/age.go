@@ -61,5 +61,7 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 	if settled, faults := f.settled().convert(o, input); c != nil && (faults != nil || cr.Same(cr.Content, settled.after, c.after)) {
 		return nil
 	}
-	return f.Run.inDoubt("it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense")
+	return f.Run.inDoubt(causeReusedName)
 }
+
+const causeReusedName = "it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense"

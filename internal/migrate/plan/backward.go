@@ -100,7 +100,7 @@ func (b Backward) Plan(o Object) Change {
 	change.Effect = change.effect()
 	change.Entry.Undoes, change.Entry.Later, change.Entry.Forced = true, true, len(c.dropped) > 0
 	change.Entry.Checked = u.isWhole
-	change.IsHalfWritten = change.IsHalfWritten || u.isHalfWritten(o.Live)
+	change.IsHalfWritten = change.IsHalfWritten || !from.isWritten && u.mayBeHalfWritten(o.Live)
 	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
 }

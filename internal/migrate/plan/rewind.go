@@ -177,7 +177,9 @@ func (j judge) change(o Object, from origin, converted *jsontree.Node) Change {
 	change.NeedsBridge = change.Rewrites()
 	change.Reshapes = change.Rewrites() && j.reshapes(o.Live, change.Want)
 
-	e := &journal.Entry{Before: from.object, Later: from.begun || o.History.Verified && o.History.Latest() != nil}
+	// An entry takes the place of those before it only if the run has written nothing for any of them.
+	followsAWrite := from.begun || from.entry != nil && from.entry.Later || o.History.Verified && o.History.Latest() != nil
+	e := &journal.Entry{Before: from.object, Later: followsAWrite}
 	if newWrite(from.object, converted).Rewrites() {
 		e.After = converted
 	}

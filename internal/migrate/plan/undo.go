@@ -98,6 +98,19 @@ func (u undoing) isHalfWritten(object *jsontree.Node) bool {
 	return latest != nil && !u.History.Verified && u.statesOf(u.transitionOf(latest), object) == [...]state{after, before}
 }
 
+// mayBeHalfWritten is also true where an edit hides how far the upgrade has got with one part.
+func (u undoing) mayBeHalfWritten(object *jsontree.Node) bool {
+	latest := u.History.Latest()
+	if latest == nil || latest.After == nil || u.History.Verified {
+		return false
+	}
+	t, isNever := u.transitionOf(latest), func(jsontree.Change) bool { return false }
+	main, _ := t.stateOf(mainPart, object, isNever)
+	status, _ := t.stateOf(statusPart, object, isNever)
+	changesStatus := t.differences(statusPart, t.before, t.after) != nil
+	return (main == after || main == neither) && changesStatus && status != after
+}
+
 func (u undoing) statesOf(t transition, object *jsontree.Node) (states [len(parts)]state) {
 	for _, p := range parts {
 		if states[p], _ = t.stateOf(p, object, func(jsontree.Change) bool { return false }); states[p] == before && !u.mayBeUnwritten(p, t, object) {

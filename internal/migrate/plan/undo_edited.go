@@ -25,14 +25,25 @@ func (u undoing) withNoChange(object *jsontree.Node) carried {
 	}
 	upgraded := u.upgraded(object)
 	// Within a version, the steps change an old shape and leave a new one alone.
-	isOld := u.mayBeOld() && isOldVersion && (u.isAcross() || u.Inverse == nil || !cr.Same(cr.Content, upgraded, object))
-	if c := u.restored(object); isOld && u.fitsOld(c.after) {
+	looksOld := u.isAcross() || u.Inverse == nil || !cr.Same(cr.Content, upgraded, object) || u.hasOldData(object)
+	if c := u.restored(object); u.mayBeOld() && isOldVersion && looksOld && u.fitsOld(c.after) {
 		return c
 	}
 	if !u.canCarry(version) {
 		return carried{faults: problem.Faults{createdSince()}}
 	}
-	return u.carryBack(upgraded)
+	c := u.carryBack(upgraded)
+	fitsBothShapes := u.mayBeOld() && !u.isChecked && !u.hasNewData(object)
+	if fitsBothShapes && u.reusesNames() && c.faults == nil && !cr.Same(cr.Content, c.after, object) {
+		return carried{faults: problem.Faults{u.Run.inDoubt(causeReusedName)}}
+	}
+	return c
+}
+
+// reusesNames reports whether the run's Migrations give up a name and then use it again.
+func (u undoing) reusesNames() bool {
+	kind := u.Inverse.Kind
+	return kind != nil && kind.Including(u.Inverse.OldAge).Settled().Included() > u.Inverse.OldAge
 }
 
 // isAcross reports whether the upgrade has converted between two versions, so that an object's apiVersion tells its shape.
