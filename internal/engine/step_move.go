@@ -47,15 +47,25 @@ func (t transfer) deliver(r *run, self, value, held *jsontree.Node) error {
 		return nil
 	case t.onConflict == v1alpha1.ConflictKeep:
 		return nil
-	case t.onConflict != v1alpha1.ConflictOverwrite && r.mode == served:
+	case t.onConflict == v1alpha1.ConflictOverwrite, isEmptyBeside(held, value):
+	case isEmptyBeside(value, held):
+		r.record.absorb(value)
+		return nil
+	case r.mode == served:
 		return nil // the stash keeps the source
-	case t.onConflict != v1alpha1.ConflictOverwrite:
+	default:
 		return r.fail(t.to, errConflict)
 	}
 	if err := put(self, t.to, value); err != nil {
 		return r.fail(t.to, err)
 	}
 	return nil
+}
+
+// isEmptyBeside reports whether both are objects, and the first has no field. A merge patch that deletes
+// a field leaves such an object behind, also where there was none.
+func isEmptyBeside(empty, other *jsontree.Node) bool {
+	return empty.Is(jsontree.Object) && empty.Len() == 0 && other.Is(jsontree.Object)
 }
 
 type move struct{ transfer }

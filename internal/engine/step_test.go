@@ -26,6 +26,8 @@ var stepCases = []struct {
 	{name: "move onto siblings", steps: "- move: {from: spec.a.b, to: spec.a}", old: "{a: {b: 1, c: 2}}", err: "spec.a: already holds"},
 	{name: "move conflict", steps: "- at: spec.l[*]\n  move: {from: a, to: b}", old: "{l: [{}, {a: 1, b: 2}]}", err: "Widget ns/w: spec.l[1].b: already holds a different value"},
 	{name: "move onto the same value", steps: "- move: {from: spec.a, to: spec.b}", old: "{a: 1, b: 1}", new: "{b: 1}", back: "{a: 1}"},
+	{name: "move onto an empty object", steps: "- move: {from: spec.a, to: spec.b}", old: "{a: {c: 1}, b: {}}", new: "{b: {c: 1}}", back: "{a: {c: 1}}"},
+	{name: "move of an empty object", steps: "- move: {from: spec.a, to: spec.b}", old: "{a: {}, b: {c: 1}}", new: "{b: {c: 1}}", back: "{a: {c: 1}}"},
 	{name: "move keep", steps: "- move: {from: spec.a, to: spec.b, onConflict: keep}", old: "{a: 1, b: 2}", new: "{b: 2}", back: "{a: 2}"},
 	{name: "move overwrite", steps: "- move: {from: spec.a, to: spec.b, onConflict: overwrite}", old: "{a: 1, b: 2}", new: "{b: 1}", back: "{a: 1}"},
 	{name: "move below a scalar", steps: "- move: {from: spec.a, to: spec.b.c}", old: "{a: 1, b: 2}", err: "spec.b is a number"},
