@@ -180,12 +180,23 @@ func sameVersion(a, b apiextensionsv1.CustomResourceDefinitionVersion) bool {
 	return reflect.DeepEqual(a, b)
 }
 
+var neighbourPlurals = []string{"sprockets", "cogs", "gadgets"}
+
+// state returns that of the run on Widgets. A rollback that has marked only another kind so far has begun too.
 func (c *campaign) state() marks.State {
-	mark, err := marks.ReadRun(c.liveCRD().Annotations)
-	if c.must(err); mark == nil {
-		return ""
+	stateOf := func(live *definition) marks.State {
+		mark, err := marks.ReadRun(live.Annotations)
+		if c.must(err); mark == nil {
+			return ""
+		}
+		return mark.State
 	}
-	return mark.State
+	for _, plural := range neighbourPlurals {
+		if live, err := c.crds().Get(c.Context(), plural+"."+c.group, metav1.GetOptions{}); err == nil && stateOf(live) == marks.RollingBack {
+			return marks.RollingBack
+		}
+	}
+	return stateOf(c.liveCRD())
 }
 
 // play makes some disturbed runs, and then has to get the upgrade through on a quiet cluster.

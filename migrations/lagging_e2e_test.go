@@ -59,6 +59,27 @@ func TestALaggingServer(t *testing.T) {
 		w.wantStored("a", "v1", reshaped("beat: 1", "beat: 5"))
 	})
 
+	t.Run("prunes a status that only gains a value", func(t *testing.T) {
+		w := newWorldOn(t, cluster)
+		if !w.holds() {
+			t.Skip("only a run with a hold writes it again")
+		}
+		withReshaping(w, "a")
+		w.must(w.patch("operator", "v1", "a", "status: {ready: null, connectors: 3}"))
+		laggard := w.through(twin)
+		testcluster.Eventually(w, func() error { return laggard.patch("operator", "v1", "a", "status: {beat: 2}") })
+		catchUp := twin.Lag()
+		defer catchUp()
+		w.before(writing("/widgets/b"), func() {
+			defer catchUp()
+			w.check(laggard.patch("operator", "v1", "a", "status: {beat: 5}"))
+		})
+		w.must(w.apply("v1", "b", reshapingSpec))
+		w.migrate(migrations.Migrated)
+		w.rollback(migrations.RolledBack)
+		w.wantStored("a", "v1", unshaped("ready: 2, beat: 1", "connectors: 3, beat: 5"))
+	})
+
 	t.Run("stores the version that is removed", func(t *testing.T) {
 		w := newWorldOn(t, cluster)
 		w.install(w.crd("v1", twoFields, "v2", twoFields))

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/admit"
@@ -28,10 +27,11 @@ func (u undoing) hasOldOriginal() bool {
 // upgraded is what the rollback has made it from. If that has a stash, a webhook has kept those values up to date.
 func (u undoing) withNewestDropped(object, upgraded *jsontree.Node) *jsontree.Node {
 	hasStash := cr.Annotation(upgraded, engine.StashAnnotation) != nil && cr.Version(upgraded) != u.Strategy.Version && !u.isWhole
+	hasUsedTheOnlyEntry := len(u.History.Entries) == 1 && u.hasOldOriginal() && !u.isWhole
 	var states []*jsontree.Node
-	for i, e := range u.History.Entries {
-		if isUsed := i == 0 && u.hasOldOriginal() && !u.isWhole; !isUsed && !hasStash {
-			states = append(states, cmp.Or(e.Stored, e.Before))
+	if !hasStash && !hasUsedTheOnlyEntry {
+		for _, e := range u.History.Entries {
+			states = append(states, e.Original())
 		}
 	}
 	old := u.oldSchema(u.Strategy.Version)
