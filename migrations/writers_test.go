@@ -193,6 +193,24 @@ func TestARunThatFailsInItsLastPassLooksOnceMore(t *testing.T) {
 	w.wantInDoubt(w.migrate, migrations.Unfinished, "a", "b")
 }
 
+func TestADroppedFieldThatIsWrittenAtTheNewVersionDoesNotStopAHostedRun(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	scenarios["hostedWebhook"](w)
+	w.signalAt(os.Kill, 1, atTarget(w), "migrate")
+	w.sync(w.crd("v2", newSchema+"\nother: {type: string}"))
+	w.must(w.patch("user", "v2", "a", "spec: {replicas: 4}"))
+	w.host()
+	token := annotationInCure.FindStringSubmatch(w.wantInDoubt(w.migrate, migrations.Unfinished, "a").Problems[0].Cure)
+	// The hosted webhook has ended, so the person's write goes straight to etcd.
+	const key = namespace + "/a"
+	checked := strings.NewReplacer(`"metadata":{`, `"metadata":{"annotations":{"`+token[1]+`":"`+token[2]+`"},`, `"replicas":4`, `"legacy":false,"replicas":4`)
+	w.must(w.cluster.Store(w.group, "widgets", map[string][]byte{key: []byte(checked.Replace(w.raw()[key]))}))
+	equal[any](t, "the dropped field", false, valueAt(w.stored("widgets")["a"], "spec.legacy"))
+	w.host()
+	w.migrate(migrations.Migrated)
+	equal(t, "the dropped field", nil, valueAt(w.stored("widgets")["a"], "spec.legacy"))
+}
+
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {
 	w := newWorld(t)
 	withReshaping(w, "a")

@@ -55,6 +55,10 @@ func (f Facts) stepPaths(s Strategy) (paths StepPaths) {
 	paths.AreWithin = len(paths.Written) > 0 || s.StepsFrom != ""
 	if s.Method == InPlace {
 		paths.add(effectsOf(across...))
+	} else { // a bridge that takes both shapes lets anyone write what the webhook drops
+		var converted StepPaths
+		converted.add(effectsOf(across...))
+		paths.Dropped = append(paths.Dropped, converted.Dropped...)
 	}
 
 	hidden := f.newHiddenFields(s)

@@ -9,6 +9,7 @@ import (
 	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/objpath"
 )
@@ -103,7 +104,7 @@ func (f Forward) runSteps(input *jsontree.Node) (*conversion, *problem.Fault) {
 		}
 		cr.SetVersion(c.after, s.Version)
 	}
-	if f.isConverted || s.Converts && from == s.Version { // it has been through the steps, and anyone may write what those drop
+	if f.isConverted || (s.Converts || s.Method == method.Webhook) && from == s.Version { // it has been through the steps, and anyone may write what those drop
 		for _, path := range admit.Lost(f.Target.Schema, c.after) {
 			if slices.ContainsFunc(s.Steps.Dropped, path.Under) {
 				setAt(c.after, path, nil)
