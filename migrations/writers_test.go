@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -143,7 +144,6 @@ func TestARollbackTakesADroppedValueFromTheStashAndNotFromTheJournal(t *testing.
 	_, withWebhook := w.serve()
 	w.install(w.crd("v1", oldSchema))
 	w.populate("v1", "a")
-	isConfirmation := func(c call) bool { return c.isWrite() && strings.Contains(string(c.body), "-verified-") }
 	w.to(withWebhook(w.crd("v2", newSchema, "v1", oldSchema))).signalAt(os.Kill, 1, isConfirmation, "migrate")
 	w.must(w.patch("user", "v2", "a", "spec: {replicas: 4}")) // which gives it a second entry
 	w.migrate(migrations.Migrated)
@@ -209,6 +209,23 @@ func TestADroppedFieldThatIsWrittenAtTheNewVersionDoesNotStopAHostedRun(t *testi
 	w.host()
 	w.migrate(migrations.Migrated)
 	equal(t, "the dropped field", nil, valueAt(w.stored("widgets")["a"], "spec.legacy"))
+}
+
+func TestAnOldObjectThatIsCreatedInAConfirmedRunGetsTheOldDefaults(t *testing.T) {
+	w := newWorld(t)
+	if !w.cluster.Full {
+		t.Skip("the embedded server has no Secrets, by whose writes the run is killed")
+	}
+	withReshaping(w, "a")
+	w.signalAt(os.Kill, 1, isConfirmation, "migrate")
+	w.must(w.cluster.Store(w.group, "widgets", map[string][]byte{namespace + "/b": fmt.Appendf(nil,
+		`{"apiVersion":"%s/v1","kind":"Widget","metadata":{"name":"b","namespace":"default","uid":"b","generation":1},"spec":{"size":1}}`, w.group)}))
+	w.migrate(migrations.Migrated)
+	w.wantStored("b", "v1", "spec: {replicas: 1, class: basic}")
+}
+
+func isConfirmation(c call) bool {
+	return c.isWrite() && strings.Contains(string(c.body), "-verified-")
 }
 
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {

@@ -74,8 +74,9 @@ func (f Forward) Plan(o Object) Change {
 	}
 	input, recovered := f.recoverPruned(o, from.object)
 	// A person who has checked an edited object has put it in the new shape, or in one that the steps can tell from it.
-	isWhole := from.isChecked && f.hasNoOldData(cr.Main(input)) || from.entry != nil && from.entry.Checked
-	isConverted := o.History.Verified && from.entry == nil || isWhole
+	// A run that is resumed after it was confirmed has a bridge again, under which an old shape can be created.
+	isVouchedFor := from.isChecked || o.History.Verified && from.entry == nil
+	isConverted := isVouchedFor && f.hasNoOldData(cr.Main(input)) || from.entry != nil && from.entry.Checked
 	f = f.forObject(input, isConverted)
 	c, faults := f.convert(o, input)
 	if faults != nil && from.isWritten && from.isEdited { // they may be about values that only the journal has
