@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -108,6 +109,123 @@ func TestAnEntryFromBeforeAPersonsCheckNoLongerCounts(t *testing.T) {
 	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
 	w.migrate(migrations.Migrated)
 	equal[any](t, "the hint", "h", valueAt(w.stored("widgets")["a"], "status.hint"))
+}
+
+func TestAStatusThatLooksWrittenBeforeItsSpecIsAnEdit(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w, "a")
+	w.must(w.apply("v1", "b", "{hint: h}"))
+	w.migrate(migrations.Migrated)
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "rollback", w.name())
+	w.must(w.patch("operator", "v1", "b", "status: {hint: null}"))
+	w.rollback(migrations.RolledBack)
+	equal(t, "the deleted hint", nil, valueAt(w.stored("widgets")["b"], "spec.hint"))
+}
+
+func TestACheckedObjectKeepsTheSenseOfAReusedName(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, next := w.reshaping("v1")
+	w.reuseName(old, next)
+	w.install(old)
+	w.must(w.apply("v1", "a", "{size: 1, title: t}"))
+	w.to(next).signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.patch("user", "v1", "a", "spec: {replicas: 2, legacy: x}"))
+	w.followCure(w.wantInDoubt(w.migrate, migrations.Unfinished, "a"))
+	w.migrate(migrations.Migrated)
+	w.wantStored("a", "v1", "spec: {replicas: 2, class: basic, note: t}")
+}
+
+func TestARollbackTakesADroppedValueFromTheStashAndNotFromTheJournal(t *testing.T) {
+	w := newWorld(t)
+	if !w.cluster.Full {
+		t.Skip("the embedded server has no Secrets, by whose writes the run is killed")
+	}
+	w.migration("v1", "v2", steps)
+	_, withWebhook := w.serve()
+	w.install(w.crd("v1", oldSchema))
+	w.populate("v1", "a")
+	w.to(withWebhook(w.crd("v2", newSchema, "v1", oldSchema))).signalAt(os.Kill, 1, isConfirmation, "migrate")
+	w.must(w.patch("user", "v2", "a", "spec: {replicas: 4}")) // which gives it a second entry
+	w.migrate(migrations.Migrated)
+	w.must(w.patch("operator", "v1", "a", "status: {connectors: 9}"))
+	w.rollback(migrations.RolledBack)
+	equal[any](t, "the connectors", 9.0, valueAt(w.stored("widgets")["a"], "status.connectors"))
+}
+
+func TestARefusedRollbackNamesAHalfWrittenObjectThatWasEdited(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	withReshaping(w, "a", "b")
+	w.signalAt(os.Kill, 1, writing("/widgets/b"), "migrate")
+	w.must(w.patch("user", "v1", "a", "spec: {replicas: null}"))
+	w.must(w.patch("user", "v1", "b", "spec: {replicas: 9}"))
+	w.wantProblem(w.wantInDoubt(w.rollback, migrations.Refused, "a").Warnings, migrations.CodeHalfWritten, "between two writes", "b")
+}
+
+func TestARollbackLeavesAReusedNameInAnObjectThatTheRunHasNotReached(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, next := w.reshaping("v1")
+	w.reuseName(old, next)
+	w.install(old)
+	w.must(w.apply("v1", "a", "{size: 1}"))
+	w.to(next).signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.must(w.apply("v1", "old", "{size: 1, note: text}"))
+	w.must(w.apply("v1", "either", "{note: text}"))
+	w.followCure(w.wantInDoubt(w.rollback, migrations.Refused, "either"))
+	w.rollback(migrations.RolledBack)
+	for _, name := range []string{"old", "either"} {
+		equal[any](t, "the note of "+name, "text", valueAt(w.stored("widgets")[name], "spec.note"))
+	}
+}
+
+func TestARunThatFailsInItsLastPassLooksOnceMore(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	old, _ := withReshaping(w, "a", "b")
+	w.intercept(func(c call) {
+		switch {
+		case c.writes("/widgets/b/status"):
+			w.check(w.updateWithTypesOf(old, "a"))
+			w.check(w.apply("v1", "c", "{size: 1}"))
+		case c.writes("/widgets/c"):
+			w.check(w.updateWithTypesOf(old, "b"))
+		}
+		c.forward()
+	})
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "a", "b")
+}
+
+func TestADroppedFieldThatIsWrittenAtTheNewVersionDoesNotStopAHostedRun(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	scenarios["hostedWebhook"](w)
+	w.signalAt(os.Kill, 1, atTarget(w), "migrate")
+	w.sync(w.crd("v2", newSchema+"\nother: {type: string}"))
+	w.must(w.patch("user", "v2", "a", "spec: {replicas: 4}"))
+	w.host()
+	token := annotationInCure.FindStringSubmatch(w.wantInDoubt(w.migrate, migrations.Unfinished, "a").Problems[0].Cure)
+	// The hosted webhook has ended, so the person's write goes straight to etcd.
+	const key = namespace + "/a"
+	checked := strings.NewReplacer(`"metadata":{`, `"metadata":{"annotations":{"`+token[1]+`":"`+token[2]+`"},`, `"replicas":4`, `"legacy":false,"replicas":4`)
+	w.must(w.cluster.Store(w.group, "widgets", map[string][]byte{key: []byte(checked.Replace(w.raw()[key]))}))
+	equal[any](t, "the dropped field", false, valueAt(w.stored("widgets")["a"], "spec.legacy"))
+	w.host()
+	w.migrate(migrations.Migrated)
+	equal(t, "the dropped field", nil, valueAt(w.stored("widgets")["a"], "spec.legacy"))
+}
+
+func TestAnOldObjectThatIsCreatedInAConfirmedRunGetsTheOldDefaults(t *testing.T) {
+	w := newWorld(t)
+	if !w.cluster.Full {
+		t.Skip("the embedded server has no Secrets, by whose writes the run is killed")
+	}
+	withReshaping(w, "a")
+	w.signalAt(os.Kill, 1, isConfirmation, "migrate")
+	w.must(w.cluster.Store(w.group, "widgets", map[string][]byte{namespace + "/b": fmt.Appendf(nil,
+		`{"apiVersion":"%s/v1","kind":"Widget","metadata":{"name":"b","namespace":"default","uid":"b","generation":1},"spec":{"size":1}}`, w.group)}))
+	w.migrate(migrations.Migrated)
+	w.wantStored("b", "v1", "spec: {replicas: 1, class: basic}")
+}
+
+func isConfirmation(c call) bool {
+	return c.isWrite() && strings.Contains(string(c.body), "-verified-")
 }
 
 func TestAnObjectWithNoFieldOwnersIsResumedToo(t *testing.T) {

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/crdshift/crdshift/internal/kube"
@@ -15,8 +14,10 @@ const maxRounds = 4
 
 // finish installs the targets, and confirms them.
 func (p *pipeline) finish(ctx context.Context) error {
-	err := kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.finish(ctx) })
-	return cmp.Or(err, p.problems())
+	if err := kube.EachCRD(p.active(), func(u *crdUpgrade) error { return u.finish(ctx) }); err != nil {
+		return err
+	}
+	return p.lookAgainIfProblems(ctx)
 }
 
 func (u *crdUpgrade) finish(ctx context.Context) error {

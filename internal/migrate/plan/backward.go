@@ -93,7 +93,7 @@ func (b Backward) Plan(o Object) Change {
 		}
 		return failure(c.faults...)
 	}
-	change := j.change(o, from, u.withNewestDropped(c.after))
+	change := j.change(o, from, u.withNewestDropped(c.after, from.object))
 	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
 	change.Warnings = append(change.Warnings, b.lostSince(o, from)...)
 	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)
@@ -101,7 +101,7 @@ func (b Backward) Plan(o Object) Change {
 	change.Effect = change.effect()
 	change.Entry.Undoes, change.Entry.Later, change.Entry.Forced = true, true, len(c.dropped) > 0
 	change.Entry.Checked = u.isWhole
-	change.IsHalfWritten = change.IsHalfWritten || u.isHalfWritten(o.Live)
+	change.IsHalfWritten = change.IsHalfWritten || !from.isWritten && u.mayBeHalfWritten(o.Live)
 	change.EntryIsOptional = c.origin == nil && !u.isWhole
 	return change
 }
