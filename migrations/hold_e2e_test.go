@@ -3,9 +3,13 @@
 package migrations_test
 
 import (
+	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -90,6 +94,32 @@ func TestAHoldLetsTheObjectsThatARunNamesBeEdited(t *testing.T) {
 	w.migrate(migrations.Migrated)
 	w.wantStored("big", "v1", "spec: {replicas: 99}")
 	w.wantStored("created", "v1", "spec: {replicas: 7}")
+}
+
+func TestAFailedRollbackLeavesTheObjectsThatItsUpgradeNamedEditable(t *testing.T) {
+	w := newWorldWithHold(t)
+	scenarios["inPlace"](w)
+	var created sync.Once
+	var isRollingBack atomic.Bool
+	w.intercept(func(c call) {
+		if bytes.Contains(c.body, []byte(marks.RollingBack)) {
+			isRollingBack.Store(true)
+		}
+		switch {
+		case !c.writes("/widgets/a"):
+			c.forward()
+		case isRollingBack.Load():
+			c.reply(http.StatusForbidden, `{"kind":"Status","reason":"Forbidden"}`)
+		default:
+			created.Do(func() { w.check(w.apply("v1", "big", "{size: 101}")) })
+			c.forward()
+		}
+	})
+	w.options.RollbackOnFailure = true
+	report := w.migrate(migrations.Unfinished)
+	w.wantProblem(report.Problems, migrations.CodeInvalidObject, "less than or equal to 100", "big")
+	w.wantProblem(report.Problems, migrations.CodeRollbackFailed, "the rollback failed too")
+	w.must(w.apply("v1", "big", "{size: 99}"))
 }
 
 func TestAHoldCanBeLiftedWithNoJournal(t *testing.T) {

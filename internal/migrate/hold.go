@@ -124,7 +124,7 @@ func (p *pipeline) exit(ctx context.Context, cause error) error {
 	}
 	_ = kube.EachCRD(held, func(u *crdUpgrade) error {
 		// Across versions, the bridge notes a new object's version. Nothing tells the sense of a name that is used again.
-		exceptions := hold.Exceptions{Creates: !u.strategy.ReusesNames, Named: u.named()}
+		exceptions := hold.Exceptions{Creates: !u.strategy.ReusesNames, Named: p.editable(u)}
 		err := u.hold.Except(ctx, exceptions)
 		if err == nil {
 			err = u.hold.Await(ctx)
@@ -146,6 +146,13 @@ func orFields(paths []objpath.Path) string {
 	return ", or " + problem.SomeOf(journal.PrintPaths(paths))
 }
 
+// editable returns the objects of a CRD that the command's report names.
+func (p *pipeline) editable(u *crdUpgrade) []string {
+	names := slices.Concat(u.named(), p.namedEarlier[u.crd.Name])
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // named returns the objects that have a problem.
 func (u *crdUpgrade) named() (names []string) {
 	var all problem.List
@@ -158,6 +165,5 @@ func (u *crdUpgrade) named() (names []string) {
 	for _, g := range problems {
 		names = append(names, g.Objects...)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }

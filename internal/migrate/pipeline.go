@@ -50,6 +50,8 @@ type pipeline struct {
 	cluster *hazard.Cluster
 	// notes holds the problems that concern no single CRD.
 	notes problem.List
+	// namedEarlier holds, by CRD, the objects named by the failed upgrade that this rollback follows.
+	namedEarlier map[string][]string
 	// underWay is true while the cluster may be other than it was before the run.
 	underWay bool
 	// announced is true once Events tell that it has begun.

@@ -167,6 +167,10 @@ func (m *upgrade) rollBack(ctx context.Context, cause error) *Report {
 		return nil
 	}
 	b := newRollback(m.run, m.request, step{})
+	b.namedEarlier = map[string][]string{}
+	for _, u := range m.upgrades {
+		b.namedEarlier[u.crd.Name] = u.named()
+	}
 	if lost := m.run.LostLock(); lost != nil {
 		return b.report(lost)
 	}
