@@ -28,7 +28,8 @@ type process struct {
 	stdout, stderr bytes.Buffer
 	ended          chan struct{}
 	// intrudedLate is set if another CRD came only once the run had made its report, and was tidying up.
-	intrudedLate *atomic.Bool
+	intrudedLate    *atomic.Bool
+	mayBeTerminated bool
 }
 
 // isTidying reports whether a write is one of those after a run's report: storing that, its last Events, or freeing its lock.
@@ -79,6 +80,9 @@ func (c *campaign) conclude(p *process) *ending {
 		c.tell("killed")
 		return e
 	}
+	if e.exit == 128+int(syscall.SIGTERM) && p.mayBeTerminated {
+		e.exit = 1 // it is held to all that a failure is
+	}
 	if err := json.Unmarshal(p.stdout.Bytes(), &e.report); err != nil {
 		c.Fatalf("exit %d with no report: %v\n%s", e.exit, err, &p.stderr)
 	}
@@ -98,7 +102,7 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 	at := int32(2 + c.script.IntN(8+3*len(c.model)))
 	c.mu.Unlock()
 	var (
-		disturbance = []string{"", "", "kill", "kill", "kill", "kill", "SIGTERM", "SIGTERM", "CRD", "CRD", "CRD", "pause", "lag", "lag"}[c.script.IntN(14)]
+		disturbance = []string{"", "", "kill", "kill", "kill", "kill", "SIGTERM", "SIGINT", "CRD", "CRD", "CRD", "pause", "lag", "lag"}[c.script.IntN(14)]
 		intruder    = shape(c.script.IntN(2))
 		budget      atomic.Int32 // of the writes that aim at the object which the run is about to write
 		writes      atomic.Int32
@@ -152,6 +156,9 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 		case "SIGTERM":
 			signal(syscall.SIGTERM)
 			r.forward()
+		case "SIGINT":
+			signal(os.Interrupt)
+			r.forward()
 		case "pause":
 			signal(syscall.SIGSTOP)
 			r.forward()
@@ -164,7 +171,7 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 			r.forward()
 		}
 	})
-	p.intrudedLate = &isLate
+	p.intrudedLate, p.mayBeTerminated = &isLate, disturbance == "SIGTERM"
 	started <- p
 	defer c.keepWriting()()
 	select {

@@ -147,7 +147,12 @@ func TestPermissionsOnDependents(t *testing.T) {
 	w.options.OwnedResources = nil
 
 	w.runAs("")
-	w.wantProblem(w.plan(migrations.Ready).Warnings, migrations.CodeStaleVersion, "owner references cannot be looked for in")
+	unchanged := w.snapshot()
+	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeOwnersUnchecked, "this user may not list")
+	unchanged()
+	w.options.OwnedResources = []schema.GroupResource{{Resource: "none"}}
+	w.plan(migrations.Ready)
+	w.options.OwnedResources = []schema.GroupResource{{Resource: "configmaps"}}
 
 	w.runAs("{apiGroups: [''], resources: [configmaps], verbs: [get, list, patch]}")
 	p := w.plan(migrations.Refused).Problems[0]
@@ -156,6 +161,11 @@ func TestPermissionsOnDependents(t *testing.T) {
 	w.runAs("{apiGroups: [''], resources: [configmaps], verbs: [get, list, patch, delete]}")
 	w.migrate(migrations.Migrated)
 	equal(t, "the children", map[string]string{"child": "v2"}, w.children())
+
+	w.runAs("")
+	unchanged = w.snapshot()
+	w.wantProblem(w.rollback(migrations.Refused).Problems, migrations.CodeOwnersUnchecked, "this user may not list configmaps")
+	unchanged()
 }
 
 func TestAMoveWhereOwnerReferencesNeedPermissions(t *testing.T) {

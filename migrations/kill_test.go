@@ -118,23 +118,24 @@ func TestAKilledRunRollsBack(t *testing.T) {
 	}
 }
 
-func TestSIGTERM(t *testing.T) {
+func TestSignals(t *testing.T) {
 	t.Parallel()
 	atSpec := func(c call) bool { return c.writes("/widgets/a") }
-	t.Run("frees the lock", func(t *testing.T) {
+	t.Run("SIGTERM frees the lock, and leaves the run to be resumed", func(t *testing.T) {
 		w := newWorld(t)
 		scenarios["inPlace"](w)
-		code := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate")
-		equal(t, "the exit status", 1, code)
+		code := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate", "--rollback-on-failure")
+		equal(t, "the exit status", 143, code)
+		w.wantProblem(w.status().Problems, migrations.CodeRunUnfinished, "")
 		equal(t, "the lock", "", w.liveCRD().Annotations[marks.LockAnnotation])
 		w.migrate(migrations.Migrated)
 		w.wantStored("a", "v1", newContent)
 	})
-	t.Run("rolls back if asked to", func(t *testing.T) {
+	t.Run("SIGINT rolls back if asked to", func(t *testing.T) {
 		w := newWorld(t)
 		scenarios["inPlace"](w)
 		unchanged := w.snapshot()
-		code := w.signalAt(syscall.SIGTERM, 1, atSpec, "migrate", "--rollback-on-failure")
+		code := w.signalAt(os.Interrupt, 1, atSpec, "migrate", "--rollback-on-failure")
 		equal(t, "the exit status", 1, code)
 		unchanged()
 	})

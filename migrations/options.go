@@ -57,11 +57,12 @@ type Options struct {
 	Stop []string
 	// FixOwnerReferences insists that no owner reference is left at a version which is not served,
 	// where the garbage collector cannot follow it. Without it, a run mends the references to
-	// the kinds that lose a version, and only warns where it may not look for them.
+	// the kinds that lose a version, and only warns of an API that fails to answer.
 	FixOwnerReferences bool
-	// OwnedResources are where dependents are looked for. The default is everywhere.
+	// OwnedResources are where dependents are looked for. The default is everywhere, and the resource
+	// "none" says that there are none. A run that takes a version away refuses if it may not look.
 	OwnedResources []schema.GroupResource
-	// RollbackOnFailure undoes a run that does not finish, even if its context has ended.
+	// RollbackOnFailure undoes a run that does not finish, even if its context has ended, unless the cause of that is ErrTerminated.
 	RollbackOnFailure bool
 	// WithoutWebhook converts across versions here, although there is a conversion
 	// webhook. Clients at every version read the new shape meanwhile.
@@ -87,6 +88,10 @@ type Options struct {
 	// AllowRollback first undoes the runs that have led away from CRDs and Converter, if those are
 	// an earlier release's. Report.Undone names them. It is for a hook that Helm's rollback runs.
 	AllowRollback bool
+	// Installation names, within Namespace, the installation that this run upgrades, such as a Helm release.
+	// AllowRollback then undoes only that installation's runs. The run comes before the rest of the release, so
+	// it converts in place, and does not wait for a webhook that the release brings.
+	Installation string
 	// AcceptOldWrites ends with CRDs that still take the shapes from before the Migrations within a version,
 	// and has the webhook at WebhookService or WebhookURL convert such writes. It prevents an unconverted manifest
 	// from being refused or pruned. A later run without it contracts the CRDs.
@@ -100,6 +105,9 @@ type Options struct {
 	// Force makes Rollback back up and drop the values that have no way back.
 	Force bool
 }
+
+// ErrTerminated is a cause for context.WithCancelCause. It ends a run with no rollback, for the next process to resume.
+var ErrTerminated = migrate.ErrTerminated
 
 // Progress is how far a run has got.
 type Progress struct {
@@ -164,6 +172,9 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 	}
 	r.CRDs, r.SkipMissingCRDs, r.AllowRollback = o.CRDs, o.SkipMissingCRDs, o.AllowRollback
 	r.DeleteMoved, r.HelmTemplates = o.DeleteMoved, o.HelmTemplates
+	if o.Installation != "" {
+		r.Installation = r.Settings.Namespace + "/" + o.Installation
+	}
 	r.FixOwnerReferences, r.RollbackOnFailure, r.WithoutWebhook = o.FixOwnerReferences, o.RollbackOnFailure, o.WithoutWebhook
 	if o.HostWebhook == "" {
 		if r.Webhook, err = o.webhookClient(); err != nil {

@@ -196,6 +196,25 @@ func TestAnEarlierReleaseRollsBackOnlyWhereThatIsAllowed(t *testing.T) {
 	w.wantStored("w", "v1", "spec: {a: 2}")
 }
 
+func TestAJobUndoesOnlyTheRunsOfItsOwnInstallation(t *testing.T) {
+	w := newWorld(t)
+	w.options.Installation = "blue"
+	threeReleases(w)
+	w.texts = w.texts[:1]
+	w.loadMigrations()
+	w.to(w.crd("v1", integers("b", "second")))
+	unchanged := w.snapshot()
+
+	w.options.AllowRollback, w.options.Installation = true, "green"
+	if _, err := migrations.Migrate(t.Context(), w.config, w.options); err == nil || !strings.Contains(err.Error(), "/green has not made") {
+		t.Errorf("got %v, want a refusal that names the installation", err)
+	}
+	unchanged()
+
+	w.options.Installation = "blue"
+	equal(t, "the runs undone", 1, len(w.migrate(migrations.Migrated).Undone))
+}
+
 // backupText returns all parts in a directory, unzipped.
 func backupText(t *testing.T, dir string) string {
 	t.Helper()

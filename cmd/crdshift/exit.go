@@ -10,6 +10,8 @@ const (
 	exitDone       = 0
 	exitFailed     = 1
 	exitNotStarted = 2
+	// exitTerminated is what a shell reports for SIGTERM. The Job tries such a pod again.
+	exitTerminated = 143
 )
 
 // errFindings ends a command with status 1 after its report has said why.

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,13 +13,26 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/crdshift/crdshift/migrations"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks the command to clean up; a second ends it at once.
-	context.AfterFunc(ctx, stop)
-	os.Exit(run(ctx, os.Args, os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(untilSignal(), os.Args, os.Stdin, os.Stdout, os.Stderr))
+}
+
+// untilSignal ends with the first signal, which asks the command to clean up. A second ends the process at once.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	causes := map[os.Signal]error{os.Interrupt: errors.New("interrupt signal received"), syscall.SIGTERM: migrations.ErrTerminated}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		first := <-signals
+		signal.Stop(signals)
+		cancel(causes[first])
+	}()
+	return ctx
 }
 
 // run is the whole program. args starts with the program's name.
@@ -31,7 +45,11 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	return exitStatus(root.ExecuteContext(ctx), stderr)
+	status := exitStatus(root.ExecuteContext(ctx), stderr)
+	if status != exitDone && errors.Is(context.Cause(ctx), migrations.ErrTerminated) {
+		return exitTerminated
+	}
+	return status
 }
 
 func newRootCommand(program string) *cobra.Command {
@@ -44,7 +62,7 @@ One Migration file drives the conversion webhook, the upgrade of a cluster's
 stored objects, and the rewrite of the manifests in Git.
 
 Exit status: 0 done, or nothing found; 1 findings, a refusal, or an unfinished
-migration; 2 could not start.`,
+migration; 2 could not start; 143 ended early by SIGTERM.`,
 		Example: `  crdshift init && crdshift generate && crdshift check
   crdshift migrate -m migration.yaml --crd crds/
   crdshift convert -m migration.yaml -i manifests/`,

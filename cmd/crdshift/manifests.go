@@ -38,8 +38,8 @@ func newManifestsJobCommand() *cobra.Command {
 		Long: `Print a Job that runs migrate and rolls back if it fails, with its files in
 ConfigMaps and a service account that has only the permissions that the run needs.
 
-Where a Migration crosses versions, the Job serves the conversion itself, behind a
-Service of its own, unless given --webhook-service, --webhook-url or --without-webhook.`,
+Where a Migration crosses versions and no conversion webhook is at work, the Job
+converts in place. After a revert, the earlier release's Job rolls the objects back.`,
 		Example: `  crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -
   crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" --hook helm > chart/templates/migrate.yaml`,
 		Args: cobra.NoArgs,
@@ -61,11 +61,12 @@ Service of its own, unless given --webhook-service, --webhook-url or --without-w
 	flags.BoolVar(&o.AcceptOldWrites, "accept-old-writes", false, "end with CRDs that still take the old shape, which --webhook-service or --webhook-url converts")
 	flags.BoolVar(&o.DeleteMoved, "delete-moved", false, "delete the originals of the objects that move to another group or kind")
 	flags.BoolVar(&o.FixOwnerReferences, "fix-owner-references", false, "fail unless the owner references in --owned-resource can be mended")
-	flags.StringArrayVar(&o.OwnedResources, "owned-resource", nil, "`RESOURCE.GROUP` whose owner references to mend when a version goes or a kind moves; repeatable")
+	flags.StringArrayVar(&o.OwnedResources, "owned-resource", nil, "`RESOURCE.GROUP` whose owner references to mend when a version goes or a kind moves, or none; repeatable")
 	flags.StringArrayVar(&o.Plurals, "plural", nil, "the resource of an emitted or a moving kind that is neither built in nor in --crd, as `KIND.GROUP=PLURAL`; repeatable")
 	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `NAMESPACE/NAME[:PORT]`")
 	flags.StringVar(&o.WebhookURL, "webhook-url", "", "point the CRDs' conversion at this `URL`")
 	flags.StringVar(&caFile, "webhook-ca", "", "`FILE` of the CAs that the API server is to trust for that Service or URL")
+	flags.BoolVar(&o.HostWebhook, "host-webhook", false, "serve the conversion from the Job's pod; if that pod dies, the kind cannot be read until the next run")
 	flags.BoolVar(&o.WithoutWebhook, "without-webhook", false, "migrate across versions in place, with no webhook")
 	flags.DurationVar(&o.Timeout, "timeout", 0, "give up and roll back after this long (default: 2m with --hook helm, else never)")
 	flags.DurationVar(&o.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: migrate's)")
@@ -134,7 +135,7 @@ func (f *manifestFiles) bind(cmd *cobra.Command, o *manifests.Options) {
 	flags.StringArrayVar(&o.NodeSelector, "node-selector", nil, "run only on nodes with the label `KEY=VALUE`; repeatable")
 	flags.StringArrayVar(&o.Tolerations, "toleration", nil, "tolerate the taint `KEY[=VALUE][:EFFECT]`; repeatable")
 	flags.StringSliceVar(&o.Requests, "requests", nil, "the container's requests, as `NAME=QUANTITY,...` (default: cpu=100m,memory=256Mi)")
-	flags.StringSliceVar(&o.Limits, "limits", nil, "the container's limits, as `NAME=QUANTITY,...` (default: none)")
+	flags.StringSliceVar(&o.Limits, "limits", nil, "the container's limits, as `NAME=QUANTITY,...` (default: cpu=2,memory=1Gi for the Job)")
 	// These fail only for a flag that does not exist.
 	_, _ = cmd.MarkFlagRequired("crd"), cmd.MarkFlagRequired("image")
 }

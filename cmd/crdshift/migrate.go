@@ -60,6 +60,7 @@ func (f *migrateFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&f.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if it does not finish")
 	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions in place, although there is a webhook")
 	flags.BoolVar(&f.options.AllowRollback, "allow-rollback", false, "if the CRDs are those from before a run, roll back to there")
+	flags.StringVar(&f.options.Installation, "installation", "", "run as the Job of the installation `NAME`: roll back only its runs, and count on no webhook that its release brings")
 	flags.BoolVar(&f.options.AcceptOldWrites, "accept-old-writes", false, "go on taking the old shape, and have --webhook-service or --webhook-url convert it; a run without this contracts")
 	flags.BoolVar(&f.options.DeleteMoved, "delete-moved", false, "delete the originals of moved objects, with no finalizer run and no dependent collected")
 	flags.BoolVar(&f.createCRDs, "create-crds", true, "create the CRDs that are not installed; if false, only those that an emit step needs")

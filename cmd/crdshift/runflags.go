@@ -47,7 +47,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.options.Stop, "stop", nil, stopUsage)
 	guardFlag{&f.options.Guard, &f.options.GuardIfPossible, &f.options.NoGuard}.bind(cmd)
 	flags.BoolVar(&f.options.BypassWebhooks, "bypass-webhooks", false, "exempt this user from the kinds' admission webhooks and policies while the run lasts")
-	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for dependents only in `RESOURCE.GROUP`; repeatable")
+	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for dependents only in `RESOURCE.GROUP`, or in none; repeatable")
 	flags.StringVar(&f.options.HostWebhook, "host-webhook", "", "serve the conversion from this process, on `ADDRESS`, so that each version shows its own shape during an upgrade")
 	flags.StringVar(&f.service, "webhook-service", "", "the Service `NAMESPACE/NAME[:PORT]` that leads to --host-webhook, or else is to be the conversion webhook")
 	flags.StringVar(&f.options.WebhookURL, "webhook-url", "", "the same, as a `URL`")

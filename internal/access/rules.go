@@ -47,6 +47,19 @@ func rule(namespace, group, resource string, names []string, verbs ...string) Ru
 	return Rule{namespace, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, ResourceNames: names, Verbs: verbs}}
 }
 
+// NoDependents is --owned-resource none.
+var NoDependents = schema.GroupResource{Resource: "none"}
+
+// OwnedRules returns what it takes to fix the owner references in some resources.
+func OwnedRules(owned []schema.GroupResource) (rules []Rule) {
+	for _, r := range owned {
+		if r != NoDependents {
+			rules = append(rules, rule("", r.Group, r.Resource, nil, "get", "list", "patch"))
+		}
+	}
+	return rules
+}
+
 // Rules returns the least that lets the run do its work. It fails if the resource
 // of an emit step is not known, and then still returns all the other rules.
 func Rules(n Needs) ([]Rule, error) {
@@ -76,9 +89,7 @@ func Rules(n Needs) ([]Rule, error) {
 	for _, r := range emitted {
 		rules = append(rules, rule("", r.Group, r.Resource, nil, undo("get", "create", "update")...))
 	}
-	for _, r := range n.Owned {
-		rules = append(rules, rule("", r.Group, r.Resource, nil, "get", "list", "patch"))
-	}
+	rules = append(rules, OwnedRules(n.Owned)...)
 	if n.BypassWebhooks {
 		for _, resource := range []string{
 			"mutatingwebhookconfigurations", "validatingwebhookconfigurations",

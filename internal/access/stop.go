@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/crdshift/crdshift/internal/marks"
 )
@@ -42,10 +43,10 @@ func ParseStop(texts []string, namespace string) (stop Stop, _ error) {
 // parseWorkload reads [NAMESPACE/]deployment/NAME, or the same with statefulset.
 func parseWorkload(text, namespace string) (marks.Workload, error) {
 	parts := strings.Split(text, "/")
-	if len(parts) == 3 {
+	if len(parts) == 3 && len(validation.IsDNS1123Label(parts[0])) == 0 {
 		namespace, parts = parts[0], parts[1:]
 	}
-	if len(parts) == 2 && parts[1] != "" && namespace != "" {
+	if len(parts) == 2 && len(validation.IsDNS1123Subdomain(parts[1])) == 0 && namespace != "" {
 		switch strings.TrimSuffix(strings.ToLower(parts[0]), ".apps") {
 		case "deployment", "deployments", "deploy":
 			return marks.Workload{Namespace: namespace, Resource: "deployments", Name: parts[1]}, nil
@@ -53,7 +54,7 @@ func parseWorkload(text, namespace string) (marks.Workload, error) {
 			return marks.Workload{Namespace: namespace, Resource: "statefulsets", Name: parts[1]}, nil
 		}
 	}
-	return marks.Workload{}, fmt.Errorf("--stop %q: write deployment/NAME or statefulset/NAME, with NAMESPACE/ in front if it is not that of -n; or auto, or none", text)
+	return marks.Workload{}, fmt.Errorf("--stop %q: write deployment/NAME or statefulset/NAME, with NAMESPACE/ in front if it is not that of -n; or auto, where the name is not known; or none", text)
 }
 
 // rules returns what it takes to stop the named operators.

@@ -36,7 +36,7 @@ func TestAChartThatHoldsAnObjectOfItsOwnKind(t *testing.T) {
 			// Helm looks up a new version before any hook could serve it.
 			n.sh(`sed -i.bak 's/name: v1/name: v2/' chart/crds/crd.yaml; rm chart/crds/*.bak
 				sed -i.bak -e 's/to: v1/to: v2/' -e '/steps:/,$d' migration.yaml`)
-			n.generateHook("")
+			n.generateHook("--owned-resource none")
 			n.holdCache("chart", "v2", "{replicas: 2}")
 			if out, err := n.cluster.Shell(t, n.script("helm upgrade app chart -n $NS")).CombinedOutput(); err == nil || !strings.Contains(string(out), "no matches for kind") {
 				t.Fatalf("with an object at a version that is not served yet: %v\n%s", err, out)

@@ -5,32 +5,20 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/hazard"
 )
 
 // namesWebhook is true if the Job is given a webhook that outlasts it.
 func (o JobOptions) namesWebhook() bool { return o.WebhookService != "" || o.WebhookURL != "" }
 
-// hostsWebhook is true even for CRDs that name a webhook of their own: the
-// release may be the first to bring it, and a hook runs before that.
-func (o JobOptions) hostsWebhook() bool {
-	if o.namesWebhook() || o.WithoutWebhook {
-		return false
-	}
-	return slices.ContainsFunc(o.Migrations.Kinds(), func(k *engine.Kind) bool {
-		return slices.ContainsFunc(k.Migrations, func(m *engine.Migration) bool { return !m.Within() })
-	})
-}
-
 func (o JobOptions) checkConversion() error {
 	switch {
-	case o.WebhookService != "" && o.WebhookURL != "", o.namesWebhook() && o.WithoutWebhook:
-		return errors.New("choose one of --webhook-service, --webhook-url and --without-webhook")
+	case o.WebhookService != "" && o.WebhookURL != "", o.namesWebhook() && o.WithoutWebhook, o.HostWebhook && (o.namesWebhook() || o.WithoutWebhook):
+		return errors.New("choose one of --host-webhook, --webhook-service, --webhook-url and --without-webhook")
 	case o.WebhookCA != nil && !o.namesWebhook():
 		return errors.New("--webhook-ca goes with --webhook-service or --webhook-url: the Job's own webhook makes its certificate")
 	case o.AcceptOldWrites && (!o.namesWebhook() || o.Migrations == nil):
@@ -48,7 +36,7 @@ func (o JobOptions) checkConversion() error {
 
 // addConversion adds what the Job needs to convert across versions, beyond the flags that it passes on.
 func (b *Bundle) addConversion(pod *corev1.PodSpec, o JobOptions) error {
-	if o.hostsWebhook() {
+	if o.HostWebhook {
 		b.hostWebhook(&pod.Containers[0])
 	}
 	if o.WebhookCA != nil {
@@ -64,6 +52,19 @@ func (b *Bundle) hostWebhook(c *corev1.Container) {
 	b.add(service)
 	address := b.listen(c)
 	c.Args = append(c.Args, "--host-webhook="+address, "--webhook-service="+b.Namespace+"/"+service.Name)
+}
+
+// noteWebhookNamespaces is for a hook that follows the release's namespace, which its CRDs cannot.
+func (b *Bundle) noteWebhookNamespaces(o JobOptions) {
+	if b.Namespace != releaseNamespace || o.namesWebhook() {
+		return
+	}
+	for _, c := range o.CRDs {
+		if webhook := hazard.ConversionWebhook(c); webhook != nil && webhook.Service != nil {
+			b.Notes = append(b.Notes, fmt.Sprintf("the hook installs %s with its webhook in the namespace %s, wherever the release is: only the storage version can be read until Helm applies the chart's own CRD",
+				c.Name, webhook.Service.Namespace))
+		}
+	}
 }
 
 // mountCA takes only the certificates: the same file may hold a key.

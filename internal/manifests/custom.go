@@ -23,6 +23,9 @@ type Custom struct {
 	Tolerations []string
 	// Requests and Limits are NAME=QUANTITY.
 	Requests, Limits []string
+
+	// defaultLimits are for the resources that Limits leaves out.
+	defaultLimits corev1.ResourceList
 }
 
 // customization is a Custom that has been read and checked.
@@ -45,7 +48,7 @@ func (c Custom) parse() (customization, error) {
 	}
 	nodeSelector, nodeSelectorErr := parseLabels("--node-selector", c.NodeSelector)
 	tolerations, tolerationsErr := parseTolerations(c.Tolerations)
-	resources, resourcesErr := parseResources(c.Requests, c.Limits)
+	resources, resourcesErr := parseResources(c.Requests, c.Limits, c.defaultLimits)
 	return customization{labels, annotations, nodeSelector, tolerations, resources},
 		errors.Join(labelsErr, annotationsErr, nodeSelectorErr, tolerationsErr, resourcesErr)
 }
@@ -89,7 +92,7 @@ func parseTolerations(texts []string) (tolerations []corev1.Toleration, _ error)
 	return tolerations, nil
 }
 
-func parseResources(requestTexts, limitTexts []string) (corev1.ResourceRequirements, error) {
+func parseResources(requestTexts, limitTexts []string, defaultLimits corev1.ResourceList) (corev1.ResourceRequirements, error) {
 	requests, requestsErr := parseQuantities("--requests", requestTexts)
 	limits, limitsErr := parseQuantities("--limits", limitTexts)
 	if err := errors.Join(requestsErr, limitsErr); err != nil {
@@ -98,6 +101,14 @@ func parseResources(requestTexts, limitTexts []string) (corev1.ResourceRequireme
 	for name, request := range requests {
 		if limit, limited := limits[name]; limited && limit.Cmp(request) < 0 {
 			return corev1.ResourceRequirements{}, fmt.Errorf("--requests %s=%s is above its limit of %s", name, &request, &limit)
+		}
+	}
+	for name, limit := range defaultLimits {
+		if request := requests[name]; limit.Cmp(request) < 0 {
+			limit = request
+		}
+		if _, given := limits[name]; !given {
+			limits[name] = limit
 		}
 	}
 	defaults := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi")}

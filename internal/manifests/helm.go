@@ -11,6 +11,7 @@ import (
 // escaped. They are random, so that no user's text is taken for one.
 var (
 	releaseNamespace = "NAMESPACE" + rand.Text()
+	releaseName      = "RELEASE" + rand.Text()
 	createCRDsFlag   = "CREATE" + rand.Text()
 	imageValue       = "IMAGE" + rand.Text()
 )
@@ -31,6 +32,7 @@ func (b *Bundle) template(text string) ([]byte, error) {
 		"{{", `{{ "{{" }}`,
 		"="+releaseNamespace, `={{ .Release.Namespace }}`, // within a flag, quotes would be text
 		releaseNamespace, `'{{ .Release.Namespace }}'`,
+		releaseName, `{{ .Release.Name }}`, // always within a flag
 		createCRDsFlag, `'--create-crds={{ not (empty (.Files.Glob "crds/**")) }}'`,
 		imageValue, fmt.Sprintf(`'{{ dig %s "" .Values.AsMap | default %q }}'`, keys, strings.ReplaceAll(b.Image, "'", "''")),
 	).Replace(text)), nil

@@ -96,6 +96,17 @@ func (n *node) readAtV1(mayRollBack bool) (stop func() (reads int, ended bool)) 
 
 func withoutProxies(caches string) string { return strings.ReplaceAll(caches, `"proxies":1,`, "") }
 
+const showOwner = "kubectl get -n $NS configmap child -o jsonpath={..ownerReferences[0].apiVersion} | cut -d/ -f2"
+
+// addChild gives the first Cache a dependent.
+func (n *node) addChild() {
+	n.sh(`uid=$(kubectl get -n $NS caches.$NS.example.com c1 -o jsonpath={.metadata.uid})
+				kubectl create --validate=false -n $NS -f - <<END
+{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "child",
+ "ownerReferences": [{"apiVersion": "$NS.example.com/v1", "kind": "Cache", "name": "c1", "uid": "$uid"}]}}
+END`)
+}
+
 func TestHelmUpgradeAcrossVersions(t *testing.T) {
 	t.Parallel()
 	for helm, rollbackFlag := range helms {
@@ -103,15 +114,10 @@ func TestHelmUpgradeAcrossVersions(t *testing.T) {
 			n := newRelease(t, "hosted-"+helm, "templates")
 			n.helm = helm
 			n.moveToV2()
-			n.generateHook("--port 10250 --owned-resource configmaps")
+			n.generateHook("--host-webhook --port 10250 --owned-resource configmaps")
 			n.sh("helm install app old -n $NS")
 			n.createOldCaches()
-			n.sh(`uid=$(kubectl get -n $NS caches.$NS.example.com c1 -o jsonpath={.metadata.uid})
-				kubectl create --validate=false -n $NS -f - <<END
-{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "child",
- "ownerReferences": [{"apiVersion": "$NS.example.com/v1", "kind": "Cache", "name": "c1", "uid": "$uid"}]}}
-END`)
-			const showOwner = "kubectl get -n $NS configmap child -o jsonpath={..ownerReferences[0].apiVersion} | cut -d/ -f2"
+			n.addChild()
 			oldCRD, upgrade := n.sh(showCRD), "helm upgrade app chart -n $NS --timeout 2m "+rollbackFlag
 
 			migrated, stop := n.refuseSecondCache(), n.readAtV1(true)
@@ -161,14 +167,19 @@ func TestAReleaseThatBringsItsOwnWebhook(t *testing.T) {
       clientConfig: {service: {namespace: $NS, name: $NS, path: /convert, port: 443}}
 END
 				crdshift manifests webhook -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE --name $NS --helm > chart/templates/webhook.yaml`)
-			n.generateHook("")
+			hosts := helm == "helm" // and Helm 3 has the default, which converts in place
+			n.generateHook(fmt.Sprint("--host-webhook=", hosts))
 			n.sh("helm install app old -n $NS")
 			n.createOldCaches()
 
-			stop := n.readAtV1(false)
-			n.sh("helm upgrade app chart -n $NS --timeout 2m")
-			if reads, _ := stop(); reads == 0 {
-				t.Error("no read at v1 succeeded")
+			if hosts {
+				stop := n.readAtV1(false)
+				n.sh("helm upgrade app chart -n $NS --timeout 2m")
+				if reads, _ := stop(); reads == 0 {
+					t.Error("no read at v1 succeeded")
+				}
+			} else {
+				n.sh("helm upgrade app chart -n $NS --timeout 2m")
 			}
 			n.want(at("v2", showCaches), newCaches)
 			n.want(showConversion, "Webhook "+n.namespace)
@@ -201,7 +212,7 @@ func TestTheNextPodTakesOverFromOneKilledWhileHosting(t *testing.T) {
 		}
 		return true
 	})
-	n.sh(`crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS --settle 100ms --concurrency 1 \
+	n.sh(`crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS --settle 100ms --concurrency 1 --host-webhook --owned-resource none \
 		--label team=a --annotation note=b --toleration spot:NoSchedule --node-selector pool=system --limits memory=128Mi | kubectl apply -f -`)
 	n.runJob()
 	if len(n.jobs) != 2 || n.jobs[0].exitCode != killed {

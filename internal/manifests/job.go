@@ -4,17 +4,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/crdshift/crdshift/internal/access"
 )
@@ -29,6 +25,12 @@ const (
 // five minutes. After that Helm deletes the Job's permissions.
 const helmTimeout = 2 * time.Minute
 
+// timeToStart is what a deadline allows for scheduling the pod and pulling its image.
+const timeToStart = 50 * time.Second
+
+// jobLimits let the pod into a namespace with a quota.
+var jobLimits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("1Gi")}
+
 // JobOptions configure Job. Those without a comment are flags of migrate.
 type JobOptions struct {
 	Options
@@ -36,6 +38,8 @@ type JobOptions struct {
 	Hook string
 	// Plurals are KIND.GROUP=PLURAL, for emitted kinds that are neither in CRDs nor built in.
 	Plurals []string
+	// HostWebhook has the Job's pod serve the conversion, behind a Service of its own.
+	HostWebhook bool
 	// WebhookCA is the contents of migrate's --webhook-ca.
 	WebhookCA []byte
 
@@ -65,6 +69,7 @@ func Job(o JobOptions) (*Bundle, error) {
 			o.Timeout = helmTimeout
 		}
 	}
+	o.defaultLimits = jobLimits
 	b, err := newBundle(o.Options, "migrate")
 	if err != nil {
 		return nil, err
@@ -80,6 +85,7 @@ func Job(o JobOptions) (*Bundle, error) {
 	}
 	b.addAccount(rules)
 
+	// With no --namespace it works in the pod's own, which kustomize may change.
 	pod := b.pod("migrate")
 	optOutOfMeshes(&pod.ObjectMeta)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
@@ -88,11 +94,12 @@ func Job(o JobOptions) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, o.flags()...)
+	pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, o.flags(b)...)
 	if err := b.addConversion(&pod.Spec, o); err != nil {
 		return nil, err
 	}
-	b.noteDependents(o)
+	b.noteOperator(o)
+	b.noteWebhookNamespaces(o)
 	if o.AcceptOldWrites {
 		b.Notes = append(b.Notes, "if the release applies the CRDs too, it has to ship those that crdshift expand prints: a plain one takes the stubs away")
 	}
@@ -109,6 +116,10 @@ func Job(o JobOptions) (*Bundle, error) {
 			OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{1, 2}},
 		}}},
 	}}
+	if o.Timeout > 0 {
+		// This also ends the wait for a pod that never starts.
+		job.Spec.ActiveDeadlineSeconds = new(int64((2*o.Timeout + timeToStart).Seconds()))
+	}
 	if o.Hook == "" {
 		// A Job cannot be edited, so the next release's needs another name.
 		sum := sha256.Sum256(fmt.Append(nil, digest, pod.String(), o.WebhookCA))
@@ -116,6 +127,9 @@ func Job(o JobOptions) (*Bundle, error) {
 	}
 	for _, support := range b.objects {
 		support.SetAnnotations(labels.Merge(support.GetAnnotations(), hookAnnotations(o.Hook, "-20")))
+	}
+	if err := b.addDependents(o); err != nil {
+		return nil, err
 	}
 	job.Annotations = labels.Merge(job.Annotations, hookAnnotations(o.Hook, "-10"))
 	b.add(job)
@@ -149,17 +163,11 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	if needs.DeleteMoved = o.DeleteMoved; o.DeleteMoved && len(needs.Moves) == 0 {
 		return nil, errors.New("--delete-moved needs a Migration with toGroup or toKind that leads to one of the CRDs")
 	}
-	if o.hostsWebhook() {
+	if o.HostWebhook {
 		needs.HostService = b.Name
 	}
 	if needs.Stop, err = access.ParseStop(o.Stop, b.Namespace); err != nil {
 		return nil, err
-	}
-	for _, text := range o.OwnedResources {
-		if len(validation.IsDNS1123Subdomain(text)) > 0 {
-			return nil, fmt.Errorf("--owned-resource %q: write RESOURCE.GROUP, such as statefulsets.apps or services", text)
-		}
-		needs.Owned = append(needs.Owned, schema.ParseGroupResource(text))
 	}
 	rules, err := access.Rules(needs)
 	byNamespace := map[string][]rbacv1.PolicyRule{}
@@ -169,8 +177,13 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	return byNamespace, err
 }
 
-func (o JobOptions) flags() []string {
-	flags := []string{"--rollback-on-failure", "--termination-log=" + corev1.TerminationMessagePathDefault}
+func (o JobOptions) flags(b *Bundle) []string {
+	installation := b.Name
+	if o.Hook == Helm {
+		installation = releaseName
+	}
+	// A revert, or Helm's rollback, runs the Job of the release that it returns to.
+	flags := []string{"--rollback-on-failure", "--allow-rollback", "--installation=" + installation, "--termination-log=" + corev1.TerminationMessagePathDefault}
 	add := func(given bool, format string, args ...any) {
 		if given {
 			flags = append(flags, literal(fmt.Sprintf(format, args...)))
@@ -179,8 +192,6 @@ func (o JobOptions) flags() []string {
 	// Helm cannot adopt a CRD under templates/ that the hook has created, and
 	// on an upgrade does not create one under crds/.
 	add(o.Hook == Helm, "%s", createCRDsFlag)
-	// Helm's rollback runs the hook of the release that it returns to.
-	add(o.Hook == Helm, "--allow-rollback")
 	add(o.Guard, "--guard")
 	add(o.NoGuard, "--guard=false")
 	add(!o.Guard && !o.NoGuard, "--guard=auto")
@@ -204,41 +215,9 @@ func (o JobOptions) flags() []string {
 	return flags
 }
 
-// noteDependents says so if a version goes and the Job may not look for owner references to it.
-func (b *Bundle) noteDependents(o JobOptions) {
-	if len(o.OwnedResources) > 0 {
-		return
+// noteOperator is for the author, since it is the release's users who would meet the refusal.
+func (b *Bundle) noteOperator(o JobOptions) {
+	if len(o.Stop) == 0 && len(o.Migrations.Kinds()) > 0 {
+		b.Notes = append(b.Notes, "the Job refuses to move fields under a running operator: pass --stop auto or --stop deployment/NAME, and set replicas in the operator's manifest")
 	}
-	for _, m := range o.Migrations.Moves() {
-		b.Notes = append(b.Notes, fmt.Sprintf("%s moves: if its objects own others, name those with --owned-resource, so that the Job may give them to the copies", m.GroupKind))
-	}
-	for _, c := range o.CRDs {
-		kind := o.Migrations.Kind(schema.GroupKind{Group: c.Spec.Group, Kind: c.Spec.Names.Kind})
-		if kind == nil {
-			continue
-		}
-		gone := slices.DeleteFunc(slices.Clone(kind.Versions()), func(version string) bool { return apihelpers.HasServedCRDVersion(c, version) })
-		if len(gone) > 0 {
-			b.Notes = append(b.Notes, fmt.Sprintf("%s does not serve %s: if its objects own others, name those with --owned-resource, so that the Job may mend their owner references", c.Name, strings.Join(gone, ", ")))
-		}
-	}
-}
-
-// hookAnnotations keep a failed Job, for its log, until the next try.
-func hookAnnotations(hook, order string) map[string]string {
-	switch hook {
-	case Helm:
-		return map[string]string{
-			"helm.sh/hook":               "pre-install,pre-upgrade,pre-rollback",
-			"helm.sh/hook-weight":        order,
-			"helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
-		}
-	case ArgoCD:
-		return map[string]string{
-			"argocd.argoproj.io/hook":               "PreSync",
-			"argocd.argoproj.io/sync-wave":          order,
-			"argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation,HookSucceeded",
-		}
-	}
-	return nil
 }

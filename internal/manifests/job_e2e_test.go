@@ -191,7 +191,7 @@ func TestAJobAcrossVersionsWithoutAWebhook(t *testing.T) {
 	n.sh("kubectl apply -f old-crd.yaml")
 	n.createOldCaches()
 	n.sh(`sed -i.bak -e 's/name: v1/name: v2/' -e 's/to: v1/to: v2/' migration.yaml chart/templates/crd.yaml
-		crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS --settle 100ms --without-webhook | kubectl apply -f -`)
+		crdshift manifests job -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE -n $NS --settle 100ms --owned-resource none | kubectl apply -f -`)
 	n.runJob()
 	n.want(strings.Replace(showCaches, "caches.", "caches.v2.", 1), newCaches)
 }

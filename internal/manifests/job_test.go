@@ -40,12 +40,13 @@ func emitting(t *testing.T, kinds ...string) manifests.Options {
 	return options(path)
 }
 
-func TestTheJobHostsItsWebhookUnlessToldOtherwise(t *testing.T) {
+func TestTheJobHostsAWebhookOnlyIfAsked(t *testing.T) {
 	for name, c := range map[string]struct {
 		manifests.JobOptions
 		hosts bool
 	}{
-		"across versions":   {manifests.JobOptions{Options: options()}, true},
+		"--host-webhook":    {manifests.JobOptions{Options: options(), HostWebhook: true}, true},
+		"across versions":   {manifests.JobOptions{Options: options()}, false},
 		"within a version":  {manifests.JobOptions{Options: emitting(t, "v1 ConfigMap")}, false},
 		"no Migration":      {manifests.JobOptions{Options: manifests.Options{Image: "a", CRDs: options().CRDs}}, false},
 		"--webhook-service": {manifests.JobOptions{Options: options(), WebhookService: "a/b"}, false},
@@ -65,7 +66,7 @@ func TestTheJobHostsItsWebhookUnlessToldOtherwise(t *testing.T) {
 func TestEachServiceLeadsToItsOwnPodsAndPort(t *testing.T) {
 	o := options()
 	o.Name, o.Port, o.Labels = "same", 10250, []string{"team=a"}
-	job, webhook := must(manifests.Job(manifests.JobOptions{Options: o})), must(manifests.Webhook(manifests.WebhookOptions{Options: o, Replicas: 1}))
+	job, webhook := must(manifests.Job(manifests.JobOptions{Options: o, HostWebhook: true})), must(manifests.Webhook(manifests.WebhookOptions{Options: o, Replicas: 1}))
 	pods := []corev1.PodTemplateSpec{jobPod(job), objectsOf[*appsv1.Deployment](webhook)[0].Spec.Template}
 	for i, b := range []*manifests.Bundle{job, webhook} {
 		service, c := objectsOf[*corev1.Service](b)[0].Spec, pods[i].Spec.Containers[0]
@@ -131,6 +132,9 @@ func TestCustomSettingsReachEveryObjectAndPod(t *testing.T) {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
+		if env := pod.Spec.Containers[0].Env; !slices.Contains(env, corev1.EnvVar{Name: "GOMEMLIMIT", Value: "91750KiB"}) {
+			t.Errorf("want a GOMEMLIMIT below the limit, got %v", env)
+		}
 	}
 	for _, object := range objects {
 		if object.GetLabels()["team"] != "true" || object.GetAnnotations()["note"] != "a=b, c" {
@@ -156,14 +160,33 @@ func TestAnEmittedKindsPluralIsNeverGuessed(t *testing.T) {
 	}
 }
 
-func TestAVersionThatGoesAsksForTheOwnedResources(t *testing.T) {
-	notes := func(o manifests.JobOptions) string { return strings.Join(must(manifests.Job(o)).Notes, "\n") }
+func TestAVersionThatGoesNeedsTheOwnedResources(t *testing.T) {
 	going := options()
 	going.CRDs[0].Spec.Versions[0].Served = false
-	if got := notes(manifests.JobOptions{Options: going}); !strings.Contains(got, "does not serve v1") {
-		t.Errorf("got %q", got)
+	if _, err := manifests.Job(manifests.JobOptions{Options: going}); err == nil || !strings.Contains(err.Error(), "does not serve v1") {
+		t.Errorf("got %v, want a refusal", err)
 	}
-	if got := notes(manifests.JobOptions{Options: going, OwnedResources: []string{"pods"}}) + notes(manifests.JobOptions{Options: options()}); got != "" {
-		t.Errorf("got %q, want no note", got)
+	for resource, roles := range map[string]int{"none": 1, "pods": 2} {
+		b := must(manifests.Job(manifests.JobOptions{Options: going, OwnedResources: []string{resource}}))
+		if got := len(objectsOf[*rbacv1.ClusterRole](b)); got != roles {
+			t.Errorf("with %s: %d ClusterRoles, want %d", resource, got, roles)
+		}
+	}
+}
+
+func TestAnyJobCanGoBackAndFitsAnyNamespace(t *testing.T) {
+	o := options()
+	o.Name, o.Namespace = "upgrade", "system"
+	for _, hook := range []string{"", manifests.ArgoCD} {
+		c := jobPod(must(manifests.Job(manifests.JobOptions{Options: o, Hook: hook}))).Spec.Containers[0]
+		if !slices.Contains(c.Args, "--allow-rollback") || !slices.Contains(c.Args, "--installation=upgrade") {
+			t.Errorf("it cannot go back: %v", c.Args)
+		}
+		if strings.Contains(strings.Join(c.Args, " "), "system") {
+			t.Errorf("kustomize would leave the namespace in %v", c.Args)
+		}
+		if c.Resources.Limits.Memory().IsZero() || c.Resources.Limits.Cpu().IsZero() {
+			t.Errorf("a quota would refuse the limits %v", c.Resources.Limits)
+		}
 	}
 }

@@ -97,7 +97,7 @@ func (n *node) container(ctx context.Context, template corev1.PodTemplateSpec, r
 	c := template.Spec.Containers[0]
 	replacements := []string{c.TerminationMessagePath, filepath.Join(root, "termination-log")}
 	for _, env := range c.Env {
-		if env.ValueFrom.FieldRef.FieldPath == "status.podIP" {
+		if env.ValueFrom != nil && env.ValueFrom.FieldRef.FieldPath == "status.podIP" {
 			replacements = append(replacements, "$("+env.Name+")", ip)
 		}
 	}
@@ -119,7 +119,7 @@ func (n *node) container(ctx context.Context, template corev1.PodTemplateSpec, r
 	}
 	cmd.Dir, cmd.Env = root, []string{"KUBECONFIG=" + filepath.Join(root, "kubeconfig")}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	return cmd, testcluster.WriteKubeconfig(filepath.Join(root, "kubeconfig"), config, "")
+	return cmd, testcluster.WriteKubeconfig(filepath.Join(root, "kubeconfig"), config, n.namespace)
 }
 
 // project lays files out as a kubelet does: links into a hidden directory.

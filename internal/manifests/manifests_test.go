@@ -94,7 +94,10 @@ func TestWebhookGolden(t *testing.T) {
 func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 	resources := func(o manifests.JobOptions) (all []string) {
 		b := must(manifests.Job(o))
-		rules := objectsOf[*rbacv1.ClusterRole](b)[0].Rules
+		var rules []rbacv1.PolicyRule
+		for _, role := range objectsOf[*rbacv1.ClusterRole](b) {
+			rules = append(rules, role.Rules...)
+		}
 		for _, role := range objectsOf[*rbacv1.Role](b) {
 			rules = append(rules, role.Rules...)
 		}
@@ -103,10 +106,11 @@ func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 				slices.Contains(rule.APIGroups, "apiextensions.k8s.io") && !slices.Equal(rule.ResourceNames, []string{"widgets.example.com"}) {
 				t.Errorf("too wide: %v", rule)
 			}
-			// Any Job may have to hold its own CRD, and to contract it.
+			// Any Job may have to hold and guard its own CRD, and to contract it.
 			holds := slices.Equal(rule.ResourceNames, []string{"crdshift-hold-widgets.example.com"})
 			contracts := slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) && slices.Equal(rule.Verbs, []string{"get", "delete"})
-			if !holds && !contracts {
+			guards := slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) && strings.HasPrefix(rule.Resources[0], "validatingadmissionpolic")
+			if !holds && !contracts && !guards {
 				all = append(all, rule.Resources...)
 			}
 		}
@@ -216,6 +220,7 @@ func TestWhatIsRefused(t *testing.T) {
 		"--image":                func(o *manifests.JobOptions) { o.Image = "a b" },
 		"--image-value":          func(o *manifests.JobOptions) { o.ImageValue = "image" },
 		"--stop":                 func(o *manifests.JobOptions) { o.Stop = []string{"operator"} },
+		"or auto":                func(o *manifests.JobOptions) { o.Stop = []string{"deployment/{{ .Release.Name }}"} },
 		"needs --owned-resource": func(o *manifests.JobOptions) { o.FixOwnerReferences = true },
 		"choose one":             func(o *manifests.JobOptions) { o.WebhookURL, o.WithoutWebhook = "https://127.0.0.1/convert", true },
 		"--webhook-url: write":   func(o *manifests.JobOptions) { o.WebhookURL = "http://127.0.0.1/convert" },

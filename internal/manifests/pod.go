@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // pod returns a template that meets the restricted Pod Security level. It names
 // no user, so that OpenShift can choose one; the image's own is not root.
-func (b *Bundle) pod(command string) corev1.PodTemplateSpec {
+func (b *Bundle) pod(args ...string) corev1.PodTemplateSpec {
 	spec := corev1.PodSpec{
 		ServiceAccountName: b.Name,
 		NodeSelector:       labels.Merge(labels.Set{corev1.LabelOSStable: "linux"}, b.custom.nodeSelector),
@@ -25,7 +26,7 @@ func (b *Bundle) pod(command string) corev1.PodTemplateSpec {
 		Containers: []corev1.Container{{
 			Name:      "crdshift",
 			Image:     b.Image,
-			Args:      []string{command, "--namespace", b.Namespace},
+			Args:      args,
 			Resources: b.custom.resources,
 			SecurityContext: &corev1.SecurityContext{
 				AllowPrivilegeEscalation: new(false),
@@ -34,6 +35,10 @@ func (b *Bundle) pod(command string) corev1.PodTemplateSpec {
 			},
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},
+	}
+	if limit, limited := b.custom.resources.Limits[corev1.ResourceMemory]; limited {
+		// Go collects garbage harder from here on. The rest is for the program's code and stacks.
+		spec.Containers[0].Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dKiB", limit.Value()*7/10/1024)}}
 	}
 	if b.ImageValue != "" {
 		spec.Containers[0].Image = imageValue
@@ -47,22 +52,25 @@ func (b *Bundle) pod(command string) corev1.PodTemplateSpec {
 // addAccount adds the service account and its rules, by namespace: "" is the whole cluster.
 func (b *Bundle) addAccount(rules map[string][]rbacv1.PolicyRule) {
 	b.add(&corev1.ServiceAccount{ObjectMeta: b.meta(b.Namespace, b.Name)})
-	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: b.Namespace, Name: b.Name}}
 	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
 		meta := b.meta(namespace, b.Name)
 		if namespace != metav1.NamespaceAll && namespace != b.Namespace {
 			meta.Name += "-stop" // under Helm the two may turn out to be one namespace
 		}
-		role := func(kind string) rbacv1.RoleRef {
-			return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: meta.Name}
-		}
-		if namespace == metav1.NamespaceAll {
-			b.add(&rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules[namespace]},
-				&rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("ClusterRole")})
-		} else {
-			b.add(&rbacv1.Role{ObjectMeta: meta, Rules: rules[namespace]},
-				&rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("Role")})
-		}
+		b.addRole(meta, rules[namespace])
+	}
+}
+
+// addRole binds rules to the service account, in the namespace of meta or with none in the whole cluster.
+func (b *Bundle) addRole(meta metav1.ObjectMeta, rules []rbacv1.PolicyRule) {
+	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: b.Namespace, Name: b.Name}}
+	role := func(kind string) rbacv1.RoleRef {
+		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: meta.Name}
+	}
+	if meta.Namespace == metav1.NamespaceAll {
+		b.add(&rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, &rbacv1.ClusterRoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("ClusterRole")})
+	} else {
+		b.add(&rbacv1.Role{ObjectMeta: meta, Rules: rules}, &rbacv1.RoleBinding{ObjectMeta: meta, Subjects: subjects, RoleRef: role("Role")})
 	}
 }
 

@@ -55,3 +55,28 @@ func TestHelmRollsBackAnUpgradeThatFailsAfterTheHook(t *testing.T) {
 		})
 	}
 }
+
+// The earlier hook was made before anyone needed --owned-resource.
+func TestHelmRollbackAcrossVersionsFixesTheDependents(t *testing.T) {
+	n := newHookedRelease(t, "back-across", "crds", "helm")
+	n.moveToV2()
+	n.generateHook("--owned-resource configmaps")
+	n.addChild()
+	n.sh("helm upgrade app chart -n $NS")
+	n.want(showOwner, "v2")
+	n.sh("helm rollback app -n $NS")
+	n.want(at("v1", showCaches), oldCaches)
+	n.want(showOwner, "v1")
+}
+
+func TestASecondReleaseOfAnEarlierChartUndoesNothing(t *testing.T) {
+	n := newHookedRelease(t, "second", "crds", "helm3")
+	n.sh("helm upgrade app chart -n $NS; rm old/templates/operator.yaml")
+	if out, err := n.cluster.Shell(t, n.script("helm install green old -n $NS")).CombinedOutput(); err == nil {
+		t.Errorf("it was installed:\n%s", out)
+	}
+	if message := n.lastJob().terminationMessage; !strings.Contains(message, "second/green has not made") {
+		t.Errorf("the hook says %q", message)
+	}
+	n.want(showCaches, newCaches)
+}

@@ -107,7 +107,7 @@ func Webhook(o WebhookOptions) (*Bundle, error) {
 }
 
 func (b *Bundle) webhookPod() corev1.PodTemplateSpec {
-	pod := b.pod("serve")
+	pod := b.pod("serve", "--namespace", b.Namespace)
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName), Scheme: corev1.URISchemeHTTPS}
 		return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: get}, PeriodSeconds: period, TimeoutSeconds: 5, FailureThreshold: failures}

@@ -15,6 +15,9 @@ import (
 	"github.com/crdshift/crdshift/internal/snapshot"
 )
 
+// ErrTerminated, as the cause of a context's end, leaves the run for the next process to resume.
+var ErrTerminated = errors.New("the process was terminated")
+
 // Each of these returns an error only if the request is wrong or there is no cluster.
 // Whatever else goes wrong is in the report.
 
@@ -103,7 +106,7 @@ func migrate(ctx context.Context, config *rest.Config, request Request, schemas 
 	err = u.exit(ctx, whileLocked(ctx, r, u.migrate))
 	report := u.report(err)
 	u.announceEnd(ctx, "Migration", report)
-	if err != nil && request.RollbackOnFailure {
+	if err != nil && request.RollbackOnFailure && !errors.Is(context.Cause(ctx), ErrTerminated) {
 		// The locks stay held, so that no other run comes between.
 		report.addRollback(u.rollBack(context.WithoutCancel(ctx), err))
 	}

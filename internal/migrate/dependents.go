@@ -44,6 +44,18 @@ func (p *pipeline) findDependents(ctx context.Context, owners []*crdUpgrade) (ob
 	return p.dependents().Find(ctx, kinds)
 }
 
+// refuseUnseenDependents fails if this user may not look for them. It warns of other gaps in the search.
+func (u *crdUpgrade) refuseUnseenDependents(found objects.Found) {
+	forbidden := found.Forbidden()
+	if len(forbidden) == 0 || !u.losesAVersion() {
+		u.warnOfUnseenDependents(found)
+		return
+	}
+	u.notes.Fail(problem.New(problem.OwnersUnchecked, "this user may not list %s, and the garbage collector can delete a dependent whose owner reference names %s once that is not served",
+		problem.SomeOf(forbidden), strings.Join(u.strategy.Leaving(), " or ")).
+		WithCure("name what these objects own with --owned-resource, as in statefulsets.apps, and let the user get, list and patch that; or pass --owned-resource none"))
+}
+
 // warnOfUnseenDependents is for a search that may have missed some.
 func (u *crdUpgrade) warnOfUnseenDependents(found objects.Found) {
 	if unseen := found.Unseen(); len(unseen) > 0 && u.losesAVersion() {

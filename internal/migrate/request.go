@@ -25,6 +25,8 @@ type Request struct {
 	OwnedResources []schema.GroupResource
 	Stop           access.Stop
 	Guard          GuardMode
+	// Installation is NAMESPACE/NAME, or empty.
+	Installation string
 
 	CRDs               []*definition
 	Migrations         *engine.Set

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -44,8 +45,21 @@ func (r *rollback) load(ctx context.Context) error {
 		if err := r.gatherFacts(u, b); err != nil {
 			return err
 		}
+		r.inheritOwnedResources(b.facts.Record.Origin)
 	}
 	return nil
+}
+
+// inheritOwnedResources is for an earlier release's Job, which cannot know what the later operator creates.
+func (r *rollback) inheritOwnedResources(origin *journal.Origin) {
+	if r.request.Installation == "" || origin == nil {
+		return
+	}
+	for _, text := range origin.OwnedResources {
+		if resource := schema.ParseGroupResource(text); !slices.Contains(r.request.OwnedResources, resource) {
+			r.request.OwnedResources = append(slices.Clip(r.request.OwnedResources), resource)
+		}
+	}
 }
 
 // readBackup returns the names of the objects that the run has emitted, by kind.

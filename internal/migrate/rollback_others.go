@@ -50,7 +50,12 @@ func (r *rollback) checkDependents(ctx context.Context) error {
 	owners := only(r.active(), (*crdUpgrade).losesAVersion)
 	found, err := r.findDependents(ctx, owners)
 	for _, u := range owners {
-		u.warnOfUnseenDependents(found)
+		// Only the new operator and the run itself point references at the version that goes.
+		if b := r.backwards[u]; b.finished || len(b.owning) > 0 {
+			u.refuseUnseenDependents(found)
+		} else {
+			u.warnOfUnseenDependents(found)
+		}
 	}
 	return err
 }

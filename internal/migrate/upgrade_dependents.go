@@ -29,7 +29,7 @@ func (m *upgrade) checkDependents(ctx context.Context) error {
 	}
 	m.checkSearch(found)
 	for _, u := range owners {
-		u.warnOfUnseenDependents(found)
+		u.refuseUnseenDependents(found)
 		if stale := u.stale(found); len(stale) > 0 && (m.request.FixOwnerReferences || u.losesAVersion()) {
 			m.staleOwners[u.crd.Name], u.active = len(stale), true
 			if err := m.tryMending(ctx, u, stale); err != nil {

@@ -106,6 +106,7 @@ func (m *upgrade) add(c *install.CRD, given *definition, emitter *objects.Emitte
 		Old: c.Live(), Live: c.Live(), Target: newTarget(given, named, m.request.Migrations.Kind(crd.GroupKind(given))), Migrations: m.request.Migrations,
 		TargetSchema: m.schemas.Get(crd.GroupKind(given).WithVersion(crd.StorageVersion(given))),
 		Named:        named, Hosted: m.run.Webhook.Conversion(), WithoutWebhook: m.request.WithoutWebhook,
+		BeforeRelease: m.request.Installation != "",
 	}}
 	f.target = plan.NewTarget(f.facts.TargetSchema, m.schemas)
 	u := m.addCRD(c, f, index)

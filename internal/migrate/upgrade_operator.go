@@ -15,7 +15,8 @@ func (m *upgrade) findOperators(ctx context.Context, notes *problem.List) error 
 		return err
 	}
 	for _, f := range m.forwards {
-		if f.facts.Old == nil || f.facts.Hosted == nil {
+		hasOtherWay := f.facts.Hosted != nil || f.facts.BeforeRelease
+		if f.facts.Old == nil || !hasOtherWay {
 			continue
 		}
 		server, err := operator.Behind(ctx, m.run.Client, m.toStop, f.facts.Old.Spec.Conversion)

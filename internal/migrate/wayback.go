@@ -1,8 +1,8 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/client-go/rest"
@@ -18,7 +18,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
-// Helm's rollback runs the hook of the release that it returns to. That hook has the old CRDs
+// A revert in Git, or Helm's rollback, runs the Job of the release that it returns to. That Job has the old CRDs
 // and the old Migrations, and has to see by them that the cluster is further on.
 
 // wayBack names the runs that have led away from the release that a request is for.
@@ -60,42 +60,55 @@ func findWayBack(ctx context.Context, config *rest.Config, request Request) (way
 	if err != nil {
 		return nil, err
 	}
-	type runs struct{ newest, oldest string }
-	found := make([]runs, len(request.CRDs))
+	found := make([][]run.Link, len(request.CRDs))
 	_ = kube.EachCRD(request.CRDs, func(given *definition) error {
-		newest, oldest := runsSince(ctx, r.Reading(r.Backup()), given, request.Migrations)
-		found[slices.Index(request.CRDs, given)] = runs{newest, oldest}
+		found[slices.Index(request.CRDs, given)] = runsSince(ctx, r.Reading(r.Backup()), given, request.Migrations)
 		return nil
 	})
 	latest := ""
 	for i, runs := range found {
-		if runs.oldest != "" && runs.newest > latest {
-			way, latest = &wayBack{request.CRDs[i].Name, Back{Run: runs.oldest}}, runs.newest
+		if len(runs) == 0 {
+			continue
+		}
+		name, newest, oldest := request.CRDs[i].Name, runs[0].Backup.ID, runs[len(runs)-1].Backup.ID
+		if other := slices.IndexFunc(runs, request.isOthers); other >= 0 {
+			return nil, fmt.Errorf("%s is at a later release than this one, by run %s, which the installation %s has not made: "+
+				"install that release, or go back with crdshift rollback %[1]s --run %[4]s", name, runs[other].Backup.ID, request.Installation, oldest)
+		}
+		if newest > latest {
+			way, latest = &wayBack{name, Back{Run: oldest}}, newest
 		}
 	}
 	return way, nil
 }
 
-// runsSince returns the last run on a CRD, and the first that has led away from a release of it. Either may be "".
-func runsSince(ctx context.Context, r *run.Run, release *definition, migrations *engine.Set) (newest, oldest string) {
+// isOthers reports whether a run belongs to a person or to another installation, and so is not for this Job to undo.
+func (r Request) isOthers(link run.Link) bool {
+	origin := link.Record.Origin
+	return r.Installation != "" && (origin == nil || origin.Installation != r.Installation)
+}
+
+// runsSince returns the runs on a CRD, from the last back to the first that has led away from a release of it.
+func runsSince(ctx context.Context, r *run.Run, release *definition, migrations *engine.Set) (since []run.Link) {
 	c := r.CRD(release.Name)
 	if c.Load(ctx) != nil {
-		return "", "" // the upgrade reports that, as it does a run whose backup is gone
+		return nil // the upgrade reports that, as it does a run whose backup is gone
 	}
 	kind := migrations.Kind(crd.GroupKind(release))
+	var chain []run.Link
 	for link, err := range r.Chain(ctx, c) {
-		if err != nil || newest == "" && hasNewMigration(kind, release, link) {
+		if err != nil || len(chain) == 0 && hasNewMigration(kind, release, link) {
 			break
 		}
-		newest = cmp.Or(newest, link.Backup.ID)
+		chain = append(chain, link)
 		isMovedAway := link.Backup.Has(journal.KindMove, release.Name) && len(migrations.MovesFrom(crd.GroupKind(release))) == 0
 		if isMovedAway || leadsAway(link, release, kind) {
-			oldest = link.Backup.ID
-		} else if oldest != "" {
+			since = chain
+		} else if since != nil {
 			break
 		}
 	}
-	return newest, oldest
+	return since
 }
 
 // leadsAway reports whether a run began at a release, and has ended at another.

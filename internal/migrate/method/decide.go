@@ -32,6 +32,8 @@ type Facts struct {
 	// can host. At most one of them is set.
 	Named, Hosted  *conversion
 	WithoutWebhook bool
+	// BeforeRelease is true if the release's own webhook is installed only after the run.
+	BeforeRelease bool
 	// WebhookStops is true if the run stops the operator that serves Old's webhook.
 	WebhookStops bool
 	Observations

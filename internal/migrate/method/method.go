@@ -54,13 +54,16 @@ func (f Facts) webhook(s Strategy) *conversion {
 	oldWillDo := bridge.HasLastingWebhook(f.Old.Spec) && crd.Version(f.Old, s.Version) != nil && !f.WebhookDown
 	// It may also be too old for the new shape.
 	mayBeTooOld := f.WebhookAge() > 0
+	needsAnother := !oldWillDo || f.WebhookStops || mayBeTooOld
 	switch {
 	case f.WithoutWebhook:
 		return nil
 	case f.Named != nil:
 		return f.Named
-	case f.canHost(s) && (!oldWillDo || f.WebhookStops || mayBeTooOld):
+	case f.canHost(s) && needsAnother:
 		return f.Hosted
+	case f.BeforeRelease && s.isRouted() && needsAnother:
+		return nil
 	case mayBeTooOld && bridge.HasWebhook(f.Target.Spec) && !history.SharesWebhook(f.Old, f.Target):
 		return f.Target.Spec.Conversion
 	case oldWillDo:
@@ -144,5 +147,5 @@ func (f Facts) CanDoWithoutWebhook(s Strategy) bool {
 		return true
 	}
 	routed := slices.ContainsFunc(crd.VersionNames(f.Old), func(name string) bool { return len(s.Route(name)) > 0 })
-	return routed && (s.Converts || f.Hosted != nil || f.WithoutWebhook || !targetConverts)
+	return routed && (s.Converts || f.Hosted != nil || f.BeforeRelease || f.WithoutWebhook || !targetConverts)
 }

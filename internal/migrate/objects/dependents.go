@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/marks"
@@ -65,6 +66,17 @@ func (f Found) Unseen() (places []string) {
 	}
 	slices.Sort(places)
 	return places
+}
+
+// Forbidden names the resources that the user may not list, sorted.
+func (f Found) Forbidden() (resources []string) {
+	for resource, err := range f.Unlisted {
+		if apierrors.IsForbidden(err) {
+			resources = append(resources, resource.String())
+		}
+	}
+	slices.Sort(resources)
+	return resources
 }
 
 // Find reads the metadata of every object, and keeps those with an owner of one of some kinds.
@@ -128,7 +140,7 @@ func (d Dependents) resources(found *Found) (resources []schema.GroupVersionReso
 		found.Silent = silent
 		isWanted = func(r schema.GroupResource) bool { return r.Resource != "events" } // they are many, and expire by themselves
 	}
-	known := map[schema.GroupResource]bool{}
+	known := map[schema.GroupResource]bool{access.NoDependents: true}
 	for name, c := range d.Own {
 		resource := schema.ParseGroupResource(name)
 		known[resource] = true
