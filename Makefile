@@ -14,7 +14,7 @@ BIN := $(CURDIR)/bin/crdshift
 LINK := -ldflags='-s -w'
 # `make lint` runs vet. Cluster tests wait a lot, so more packages run at once than there are cores.
 GO_TEST := CRDSHIFT_BIN='$(BIN)' go test $(LINK) -vet=off -count=1 -p 4 -timeout 30m
-CLUSTER_PACKAGES = $(filter-out $(EXCEPT),$(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testcluster/ {print $$1}'))
+CLUSTER_PACKAGES = $(filter-out $(EXCEPT),$(shell go list -tags e2e -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '/internal\/testutil\/testcluster/ {print $$1}'))
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
 # Without inlining, Kubernetes compiles a sixth faster.
 RACE := -race -gcflags=all=-l

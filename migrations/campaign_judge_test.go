@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 

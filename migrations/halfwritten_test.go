@@ -10,7 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
 // A move's world has Widgets and Parts in its group, which become Widgets and Pieces in the group "new." before that.

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/conversion"
-	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
 	"github.com/crdshift/crdshift/internal/migrate/run"
 )
 
@@ -144,7 +144,7 @@ func (o Options) forRollback() (r migrate.Request, err error) {
 	if err != nil {
 		return r, err
 	}
-	if r.Stop, err = access.ParseStop(o.Stop, r.Settings.Namespace); err != nil {
+	if r.Stop, err = rbac.ParseStop(o.Stop, r.Settings.Namespace); err != nil {
 		return r, err
 	}
 	r.Guard, err = o.guardMode()

@@ -8,8 +8,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/migrate/host"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // webhookClient returns how the API server is to call the webhook that the options name, or nil.

@@ -21,8 +21,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 // call is one request on its way through the proxy.

@@ -13,7 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/certs"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/testcluster"
 	"github.com/crdshift/crdshift/internal/testutil/simulator"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 // The simulation enumerates what the campaign leaves to chance: every write of a run, against every action of

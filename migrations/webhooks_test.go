@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdshift/crdshift/internal/certs"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -34,8 +34,8 @@ import (
 
 	"github.com/crdshift/crdshift/conversion"
 	"github.com/crdshift/crdshift/conversion/webhook"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 	"github.com/crdshift/crdshift/migrations"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/oracle"
+	"github.com/crdshift/crdshift/internal/test/ownwebhook"
 )
 
 // againstFlags name a project's own conversion webhook.
@@ -19,7 +19,7 @@ func (f *againstFlags) bind(cmd *cobra.Command, usage string) {
 }
 
 // webhook returns nil if none is named.
-func (f *againstFlags) webhook() (_ *oracle.Webhook, err error) {
+func (f *againstFlags) webhook() (_ *ownwebhook.Webhook, err error) {
 	var ca []byte
 	switch {
 	case f.url == "" && f.caFile != "":
@@ -31,5 +31,5 @@ func (f *againstFlags) webhook() (_ *oracle.Webhook, err error) {
 			return nil, fmt.Errorf("--webhook-ca: %w", err)
 		}
 	}
-	return oracle.At(f.url, ca)
+	return ownwebhook.At(f.url, ca)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/convert"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 type convertFlags struct {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 // runsPerFigure is how many runs a benchmark takes the median of.

@@ -18,13 +18,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/hazard/shell"
-	"github.com/crdshift/crdshift/internal/release"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/project/finding"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // clusterArgument stands for the installed CRDs, unless a file has that name.
@@ -34,7 +34,7 @@ type diffFlags struct {
 	migrations    migrationFlags
 	reader        crdReader
 	teacher       teacherFlags
-	options       crddiff.Options
+	options       diff.Options
 	all, scaffold bool
 	cluster       clusterFlags
 	output        reportFlag
@@ -111,7 +111,7 @@ func (f *diffFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	if f.scaffold {
-		scaffold, err := crddiff.NewScaffold(old, next, crddiff.ScaffoldOptions{AllVersions: f.options.AllVersions, Given: f.options.Migrations, Released: f.options.Released, Examples: examples})
+		scaffold, err := diff.NewScaffold(old, next, diff.ScaffoldOptions{AllVersions: f.options.AllVersions, Given: f.options.Migrations, Released: f.options.Released, Examples: examples})
 		if err != nil {
 			return err
 		}
@@ -164,12 +164,12 @@ func (f *diffFlags) paths(cmd *cobra.Command, args []string) (old, next []string
 
 // diffReport adds the hazards of the upgrade, which leave the exit status alone.
 type diffReport struct {
-	*crddiff.Report
+	*diff.Report
 	Hazards []hazard.Hazard `json:"hazards"`
 }
 
-func compareCRDs(old, next crdList, options crddiff.Options) (*diffReport, error) {
-	changes, err := crddiff.Compare(old, next, options)
+func compareCRDs(old, next crdList, options diff.Options) (*diffReport, error) {
+	changes, err := diff.Compare(old, next, options)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/manifests"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 type expandFlags struct {

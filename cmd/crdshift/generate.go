@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/finding"
 	"github.com/crdshift/crdshift/internal/project"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 func newGenerateCommand() *cobra.Command {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/manifests"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 func newManifestsCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/crdshift/crdshift/conversion"
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/hazard/shell"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
 

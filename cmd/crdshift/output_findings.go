@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/git"
+	"github.com/crdshift/crdshift/internal/files/git"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 // reportFlag is -o of the commands that run in CI, which have further formats.

@@ -14,14 +14,14 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/hazard/paged"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/snapshot"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/files/snapshot"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
 
@@ -75,8 +75,8 @@ func (f *planFlags) plan(cmd *cobra.Command) error {
 	}
 	contract(cmd.ErrOrStderr(), "the cluster", installed)
 	contract(cmd.ErrOrStderr(), "--crd", f.options.CRDs)
-	scaffold, err := whileWorking(cmd.ErrOrStderr(), func() (*crddiff.Scaffold, error) {
-		return crddiff.NewScaffold(installed, f.options.CRDs, crddiff.ScaffoldOptions{Given: (*engine.Set)(f.options.Converter), Objects: objects})
+	scaffold, err := whileWorking(cmd.ErrOrStderr(), func() (*diff.Scaffold, error) {
+		return diff.NewScaffold(installed, f.options.CRDs, diff.ScaffoldOptions{Given: (*engine.Set)(f.options.Converter), Objects: objects})
 	})
 	if err != nil {
 		return err

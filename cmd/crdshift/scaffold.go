@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/crddiff"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/oracle"
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/test"
+	"github.com/crdshift/crdshift/internal/test/ownwebhook"
 )
 
 // teacherFlags say what a scaffold learns from.
@@ -30,22 +30,22 @@ func (f *teacherFlags) bind(cmd *cobra.Command) {
 }
 
 // examples returns nil if there is nothing to learn from.
-func (f *teacherFlags) examples(ctx context.Context) (func(source, target *crd.Schema) ([]oracle.Example, error), error) {
+func (f *teacherFlags) examples(ctx context.Context) (func(source, target *crd.Schema) ([]ownwebhook.Example, error), error) {
 	webhook, err := f.against.webhook()
 	switch {
 	case err != nil || webhook == nil && f.pairs == "":
 		return nil, err
 	case webhook != nil:
-		return func(source, target *crd.Schema) ([]oracle.Example, error) {
+		return func(source, target *crd.Schema) ([]ownwebhook.Example, error) {
 			if source.GroupVersionKind().GroupKind() != target.GroupVersionKind().GroupKind() {
 				return nil, nil // no webhook converts that
 			}
-			return webhook.NewQuiz(source, target).Survey(ctx, verify.DefaultSeed)
+			return webhook.NewQuiz(source, target).Survey(ctx, test.DefaultSeed)
 		}, nil
 	}
-	all, err := verify.Examples(f.pairs)
-	return func(source, target *crd.Schema) ([]oracle.Example, error) {
-		return slices.DeleteFunc(slices.Clone(all), func(e oracle.Example) bool { return !isOf(source, e.In) || !isOf(target, e.Out) }), nil
+	all, err := test.Examples(f.pairs)
+	return func(source, target *crd.Schema) ([]ownwebhook.Example, error) {
+		return slices.DeleteFunc(slices.Clone(all), func(e ownwebhook.Example) bool { return !isOf(source, e.In) || !isOf(target, e.Out) }), nil
 	}, err
 }
 
@@ -53,7 +53,7 @@ func isOf(s *crd.Schema, object *jsontree.Node) bool {
 	return schema.FromAPIVersionAndKind(object.Get("apiVersion").Text(), object.Get("kind").Text()) == s.GroupVersionKind()
 }
 
-func printScaffold(cmd *cobra.Command, s *crddiff.Scaffold) error {
+func printScaffold(cmd *cobra.Command, s *diff.Scaffold) error {
 	switch {
 	case s.Migrations == 0:
 		fmt.Fprintln(cmd.ErrOrStderr(), "no object needs a step, so there is no Migration to write")

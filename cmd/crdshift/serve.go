@@ -24,9 +24,9 @@ import (
 
 	"github.com/crdshift/crdshift/conversion"
 	"github.com/crdshift/crdshift/conversion/webhook"
-	"github.com/crdshift/crdshift/internal/certs"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/server"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
+	"github.com/crdshift/crdshift/internal/webhook/server"
 )
 
 type serveFlags struct {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 func tarball(t *testing.T, files map[string]string) string {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/test"
 )
 
 func newTestCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func newTestCommand() *cobra.Command {
 		migrations    migrationFlags
 		reader        crdReader
 		against       againstFlags
-		opts          verify.Options
+		opts          test.Options
 		allow         []string
 		output        = reportFlag{formats: []string{"github", "junit"}}
 	)
@@ -83,7 +83,7 @@ enum value of one schema needs a place in the other.`,
 				return err
 			}
 			defer collectLessOften()()
-			report, err := whileWorking(cmd.ErrOrStderr(), func() (*verify.Report, error) { return testWithDiff(cmd.Context(), set, opts, allow) })
+			report, err := whileWorking(cmd.ErrOrStderr(), func() (*test.Report, error) { return testWithDiff(cmd.Context(), set, opts, allow) })
 			if errors.Is(err, context.Canceled) {
 				return failed(errors.New("interrupted"))
 			}
@@ -104,32 +104,32 @@ enum value of one schema needs a place in the other.`,
 	flags.StringArrayVar(&oldCRDs, "old-crd", nil, "file or directory at `PATH` with the previous release's CRDs; repeatable")
 	flags.BoolVar(&opts.Update, "update", false, "write the golden files that are missing or differ")
 	flags.BoolVar(&opts.IgnoreZero, "ignore-zero", false, `take "", 0, false, [], {} and null for absent, with --against and in golden files`)
-	flags.Uint64Var(&opts.Seed, "seed", verify.DefaultSeed, "seed of the generated objects")
-	flags.IntVar(&opts.Objects, "objects", verify.DefaultObjects, "generated objects to use for each conversion")
+	flags.Uint64Var(&opts.Seed, "seed", test.DefaultSeed, "seed of the generated objects")
+	flags.IntVar(&opts.Objects, "objects", test.DefaultObjects, "generated objects to use for each conversion")
 	flags.StringArrayVar(&allow, "allow", nil, "as for diff, accept the breaking changes of `CODE[:PATH]` that no object shows; repeatable")
 	output.bind(cmd)
 	return cmd
 }
 
 // testWithDiff also fails a kind's Migrations on each change of a field that diff calls breaking. Generated objects can miss one, such as a new rule.
-func testWithDiff(ctx context.Context, set *engine.Set, opts verify.Options, allow []string) (*verify.Report, error) {
+func testWithDiff(ctx context.Context, set *engine.Set, opts test.Options, allow []string) (*test.Report, error) {
 	if len(opts.OldCRDs) == 0 {
-		return verify.Run(ctx, set, opts)
+		return test.Run(ctx, set, opts)
 	}
-	changes, err := crddiff.Compare(opts.OldCRDs, opts.CRDs, crddiff.Options{Migrations: set, Released: opts.Released, Allow: allow})
+	changes, err := diff.Compare(opts.OldCRDs, opts.CRDs, diff.Options{Migrations: set, Released: opts.Released, Allow: allow})
 	if err != nil {
 		return nil, err
 	}
 	opts.Accepted = changes.Accepted
-	report, err := verify.Run(ctx, set, opts)
+	report, err := test.Run(ctx, set, opts)
 	if err != nil {
 		return nil, err
 	}
 	for _, c := range opts.CRDs {
 		kind := set.Kind(crd.GroupKind(c))
 		for _, change := range changes.Changes {
-			if kind != nil && change.CRD == c.Name && change.Status == crddiff.Breaking && change.Path != "" {
-				report.AddUnlessFound(verify.Finding{
+			if kind != nil && change.CRD == c.Name && change.Status == diff.Breaking && change.Path != "" {
+				report.AddUnlessFound(test.Finding{
 					Code: string(change.Code), Subject: change.Subject(), Path: change.Path, Cause: change.Detail(),
 					Cure: "diff finds this in the schemas: handle it, or accept the code " + string(change.Code),
 				}, kind.Migrations[len(kind.Migrations)-1].Position, change.Paths()...)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/test"
 )
 
 const testedCRD = "../../testdata/go-function/crd.yaml"
@@ -55,7 +55,7 @@ func TestTestExitStatus(t *testing.T) {
 
 func TestTestReportsJSON(t *testing.T) {
 	got := crdshift(t, "", "test", "-m", testedMigration(t, "add: spec.tier"), "--crd", testedCRD, "-o", "json")
-	var report verify.Report
+	var report test.Report
 	if err := json.Unmarshal([]byte(got.stdout), &report); err != nil || got.status != 1 || strings.Contains(got.stdout, "null") {
 		t.Fatalf("error %v, outcome %+v", err, got)
 	}

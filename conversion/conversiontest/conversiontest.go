@@ -9,8 +9,8 @@ import (
 
 	"github.com/crdshift/crdshift/conversion"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/oracle"
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/test"
+	"github.com/crdshift/crdshift/internal/test/ownwebhook"
 )
 
 // Options say what to test with. CRDs or GoldenDir has to be set.
@@ -45,19 +45,19 @@ type TB interface {
 // warnings and a summary. It calls registered functions from several goroutines.
 func Run(t TB, c *conversion.Converter, opts Options) {
 	t.Helper()
-	options := verify.Options{
+	options := test.Options{
 		CRDs: opts.CRDs, OldCRDs: opts.OldCRDs, GoldenDir: opts.GoldenDir, Update: opts.Update, Seed: opts.Seed, Objects: opts.Objects, IgnoreZero: opts.IgnoreZero,
 	}
 	if opts.Against != nil {
-		options.Against = oracle.In(opts.Against)
+		options.Against = ownwebhook.In(opts.Against)
 	}
-	report, err := verify.Run(context.Background(), (*engine.Set)(c), options)
+	report, err := test.Run(context.Background(), (*engine.Set)(c), options)
 	if err != nil {
 		t.Error(err)
 		return
 	}
 	for _, f := range report.Grouped() {
-		if f.Severity == verify.Error {
+		if f.Severity == test.Error {
 			t.Error(f.Text(report.Seed))
 		} else {
 			t.Log(f.Text(report.Seed))

@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/expansion"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/oldwrite"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/managedfields"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/webhook/expansion"
+	"github.com/crdshift/crdshift/internal/webhook/oldwrite"
 )
 
 // AdmissionPath is where SetupAdmissionWithManager and `crdshift serve` mount Admission. It
@@ -138,9 +138,9 @@ func (h *Handler) admitterFor(key admitterKey) (*admitter, error) {
 	}
 	all, _ := h.schemas.(*crd.Schemas)
 	own := all.Get(key.GroupVersionKind)
-	var translator *ownership.Translator
+	var translator *managedfields.Translator
 	if own != nil {
-		translator, _ = ownership.NewTranslator(own) // without one, managedFields tell of the lists
+		translator, _ = managedfields.NewTranslator(own) // without one, managedFields tell of the lists
 	}
 	a := &admitter{oldwrite.New(shapes, translator), expansion.NewRoute(span, shapes, own)}
 	// The request's own strings point into its body.

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/oldwrite"
+	"github.com/crdshift/crdshift/internal/webhook/oldwrite"
 )
 
 // Clients choose the names of managers and objects. Past the first limit a new series leaves out

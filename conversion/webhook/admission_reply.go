@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/merge"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/oldwrite"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/webhook/oldwrite"
 )
 
 func replyToWrite(w http.ResponseWriter, uid string, sent *jsontree.Node, reply *oldwrite.Reply, denial error) error {

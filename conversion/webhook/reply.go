@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // replyGrace lets a review that has timed out say so.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 var errTimeout = errors.New("the conversion timed out")

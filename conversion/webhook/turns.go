@@ -3,7 +3,7 @@ package webhook
 import (
 	"time"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 // BenchmarkVersusBodySize sends 50,000 objects to a real `crdshift serve`.

@@ -44,7 +44,7 @@ func (r *release) build(p platform) ([]byte, error) {
 func checkModules(modules []*debug.Module) error {
 	for _, module := range modules {
 		if strings.HasPrefix(module.Path, "go.etcd.io/") {
-			return fmt.Errorf("the binary links %s: only tests and the demo may import internal/testcluster", module.Path)
+			return fmt.Errorf("the binary links %s: only tests and the demo may import internal/testutil/testcluster", module.Path)
 		}
 	}
 	return nil

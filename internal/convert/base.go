@@ -7,12 +7,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/convert/kustomize"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // A base is an object that a kustomization patches. It need not be valid alone, so it is judged as it is built.
@@ -137,7 +137,7 @@ func (o *object) compareWithBuilt(built *jsontree.Node, hadStepError bool) {
 
 // isMade reports whether a value of the result is a default or is computed, and so is in no file.
 func (o *object) isMade(result migrated, path objpath.Path, value *jsontree.Node) bool {
-	if o.before.Find(path) != nil || !admit.HasData(value) {
+	if o.before.Find(path) != nil || !schemacheck.HasData(value) {
 		return false
 	}
 	if result.result == nil {

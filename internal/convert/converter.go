@@ -12,10 +12,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/coverage"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/schema/coverage"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // Options say what to convert to.

@@ -3,8 +3,8 @@ package convert
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // settleDrift names the new defaults inside lists, or writes them into the result. A GitOps tool

@@ -6,9 +6,9 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // rewriteEntries converts the inline patches of a kustomization, and the versions in its selectors. It touches only

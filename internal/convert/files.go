@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // StdinName is what messages call standard input.

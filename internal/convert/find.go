@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/convert/kustomize"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // Stdin is the path that stands for standard input.

@@ -8,8 +8,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // ResourceList returns the root of data if that is the input of a KRM function, and else nil.

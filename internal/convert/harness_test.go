@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 func migration(from, to, steps string) string {

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/convert/template"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // mentions lists what another kind of document holds that is out of date: the

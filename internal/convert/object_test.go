@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 func coreConverter(t *testing.T, kind, steps string) *Converter {

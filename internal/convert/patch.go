@@ -6,8 +6,8 @@ import (
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 const patchDirective = "$patch"

@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // Join returns texts as one stream that kubectl reads. format is "json", "yaml", or empty to keep each as it is.

@@ -12,8 +12,8 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 var layouts = flag.Uint64("layouts", 3000, "how many seeds TestGeneratedLayouts tries")

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // Code says what a Note is about.

@@ -10,7 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // checkSpelling lists an unknown type that is nearly a known one. A group may have kinds

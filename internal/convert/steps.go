@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // findStrings returns the paths of the strings, and the keys, that match.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/crdshift/crdshift/internal/convert/template"
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 var (

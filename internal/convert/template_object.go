@@ -5,11 +5,11 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/convert/template"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // templated converts one variant of a template, unless a step needs to know what an action prints.
@@ -102,8 +102,8 @@ func (o *object) keepsPlainFields(after *jsontree.Node) bool {
 		return true
 	}
 	keeps := true
-	for _, change := range admit.Pruned(target, after) {
-		if admit.HasData(change.Old) && !template.HasToken(change.Path.String()) && change.Path[0].Name != "metadata" && change.Path[0].Name != "status" {
+	for _, change := range schemacheck.Pruned(target, after) {
+		if schemacheck.HasData(change.Old) && !template.HasToken(change.Path.String()) && change.Path[0].Name != "metadata" && change.Path[0].Name != "status" {
 			o.note(Manual, change.Path, "%s%s", unknownField, thenIgnore)
 			keeps = false
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/convert/template"
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // Role is what a file's surroundings say about it.

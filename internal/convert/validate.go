@@ -8,11 +8,11 @@ import (
 
 	validation "k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 const unknownField = "the new CRD has no such field, and the API server would drop it: correct it, or add a step that moves or removes it"
@@ -43,7 +43,7 @@ func (o *object) validate(value *jsontree.Node) {
 	if version.Subresources != nil && version.Subresources.Status != nil {
 		delete(fields, "status") // as the API server does with a manifest's
 	}
-	verdict := admit.Judge(s, fields, admit.Create)
+	verdict := schemacheck.Judge(s, fields, schemacheck.Create)
 	for _, field := range verdict.Unknown {
 		problem(field, unknownField)
 	}

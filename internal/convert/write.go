@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // group holds files that are written together or not at all.

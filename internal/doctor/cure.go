@@ -3,7 +3,7 @@ package doctor
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 )
 
 // migrateCommand migrates to the coming CRDs, or else to the one that is installed. It is "" where migrate would refuse.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/hazard/shell"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
 var replicaSetResource = schema.GroupResource{Group: "apps", Resource: "replicasets"}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 	"github.com/crdshift/crdshift/migrations"
 )
 

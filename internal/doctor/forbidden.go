@@ -12,17 +12,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
 
 // operatorRules are what reconciling a kind takes. Creating and deleting its
 // objects is up to users.
-func operatorRules(k *kind, namespace string) []access.Rule {
-	rule := func(subresource string, verbs ...string) access.Rule {
-		return access.Rule{Namespace: namespace, PolicyRule: rbacv1.PolicyRule{APIGroups: []string{k.Group}, Resources: []string{k.plural + subresource}, Verbs: verbs}}
+func operatorRules(k *kind, namespace string) []rbac.Rule {
+	rule := func(subresource string, verbs ...string) rbac.Rule {
+		return rbac.Rule{Namespace: namespace, PolicyRule: rbacv1.PolicyRule{APIGroups: []string{k.Group}, Resources: []string{k.plural + subresource}, Verbs: verbs}}
 	}
-	rules := []access.Rule{rule("", "get", "list", "watch", "update", "patch"), rule("/finalizers", "update")}
+	rules := []rbac.Rule{rule("", "get", "list", "watch", "update", "patch"), rule("/finalizers", "update")}
 	if k.hasStatus {
 		rules = append(rules, rule("/status", "update", "patch"))
 	}
@@ -46,18 +46,18 @@ func (e *exam) checkPermissions(ctx context.Context) {
 		e.skip(err, Forbidden)
 	}
 
-	subject := &access.Subject{
+	subject := &rbac.Subject{
 		User:   "system:serviceaccount:" + account.Namespace + ":" + account.Name,
 		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + account.Namespace, "system:authenticated"},
 	}
-	lacking, ownGroups := map[*kind][]access.Permission{}, sets.New[string]()
+	lacking, ownGroups := map[*kind][]rbac.Permission{}, sets.New[string]()
 	for _, k := range e.kinds {
 		rules, wanted := operatorRules(k, metav1.NamespaceAll), 0
 		for _, r := range rules {
 			wanted += len(r.Verbs)
 		}
 		var err error
-		if lacking[k], err = access.Denied(ctx, e.config, subject, rules); err != nil {
+		if lacking[k], err = rbac.Denied(ctx, e.config, subject, rules); err != nil {
 			e.skip(err, Forbidden)
 			return
 		}
@@ -73,7 +73,7 @@ func (e *exam) checkPermissions(ctx context.Context) {
 		}
 		f := e.forbidden(k, lacking[k])
 		f.Object = object
-		if local, err := access.Denied(ctx, e.config, subject, operatorRules(k, account.Namespace)); k.namespaced && err == nil && len(local) == 0 {
+		if local, err := rbac.Denied(ctx, e.config, subject, operatorRules(k, account.Namespace)); k.namespaced && err == nil && len(local) == 0 {
 			f.Severity, f.Advice = Warning, "It has all of these in its own namespace, which is enough if the operator watches only that."
 		} else if !chosen && len(ownGroups) == 0 {
 			f.Advice = "It has no permission on any CRD, so all are listed. Grant only those of its operator."
@@ -82,7 +82,7 @@ func (e *exam) checkPermissions(ctx context.Context) {
 	}
 }
 
-func (e *exam) forbidden(k *kind, lacking []access.Permission) Finding {
+func (e *exam) forbidden(k *kind, lacking []rbac.Permission) Finding {
 	f := Finding{Code: Forbidden, Cause: "it lacks permissions that an operator of " + k.name + " needs", Advice: "Add them to the operator's chart as well."}
 	verbs, resources := sets.New[string](), sets.New[string]()
 	for _, p := range lacking {
@@ -91,7 +91,7 @@ func (e *exam) forbidden(k *kind, lacking []access.Permission) Finding {
 		resources.Insert(strings.TrimSuffix(k.name+"/"+p.Subresource, "/"))
 	}
 	lacks := func(verb, subresource string) bool {
-		return slices.ContainsFunc(lacking, func(p access.Permission) bool { return p.Verb == verb && p.Subresource == subresource })
+		return slices.ContainsFunc(lacking, func(p rbac.Permission) bool { return p.Verb == verb && p.Subresource == subresource })
 	}
 	// An operator may do all its writing by update, or all by patch.
 	f.Severity = errorIf(lacks("get", "") || lacks("list", "") || lacks("watch", "") ||

@@ -9,7 +9,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
 

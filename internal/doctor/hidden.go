@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // schemaChanged is the last time that the schemas may have changed, or zero if that is unknown.

@@ -6,11 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 func (s *scan) checkValid(o *object) {
@@ -78,7 +78,7 @@ func migrated(upgrade history.Upgrade, o *object, version string) (out map[strin
 // violations prunes and defaults object in place.
 func violations(schema *crd.Schema, object map[string]any) []string {
 	var lines []string
-	for _, err := range admit.Judge(schema, object, admit.Update).Errors {
+	for _, err := range schemacheck.Judge(schema, object, schemacheck.Update).Errors {
 		lines = append(lines, err.Error())
 	}
 	return lines

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
 

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/hazard/paged"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 )
 
 type builtIn struct {

@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/hazard/paged"
-	"github.com/crdshift/crdshift/internal/hazard/shell"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
 	"github.com/crdshift/crdshift/internal/phrase"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // scan is one pass over the objects of a CRD.

@@ -1,10 +1,10 @@
 package doctor
 
 import (
-	"github.com/crdshift/crdshift/internal/expansion"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/history"
+	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
 
 // checkErased finds an object to which an unconverted manifest has been applied since its migration.

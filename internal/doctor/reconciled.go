@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 func (s *scan) checkReconciled(ctx context.Context, o *object) {

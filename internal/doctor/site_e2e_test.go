@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/doctor"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func (s *site) sh(script string) string {

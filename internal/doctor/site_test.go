@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/doctor"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

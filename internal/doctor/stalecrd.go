@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // drift is how an installed CRD differs from the one that the release ships.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // fewestRefusals tells an operator, which tries again and again, from a person's slip.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdshift/crdshift/internal/hazard/shell"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/crdshift/crdshift/internal/doctor"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func newUpgrade(t *testing.T) *site {

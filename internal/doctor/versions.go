@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/phrase"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 func (e *exam) checkStoredVersions(k *kind, live *apiextensionsv1.CustomResourceDefinition) {

@@ -17,8 +17,8 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/crdshift/crdshift/internal/doctor"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func TestStaleStoredVersion(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/certs"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/doctor"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
 )
 
 const (

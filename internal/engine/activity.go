@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/crdshift/crdshift/internal/jsontree"
+import "github.com/crdshift/crdshift/internal/object/jsontree"
 
 // Activity holds the steps that have changed an object, emitted one, or asked their rule of one.
 type Activity map[StepID]bool

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Each step states its conduct in its own file: what it does with the value at its path, what it puts out, and,

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/crdshift/crdshift/internal/jsontree"
+import "github.com/crdshift/crdshift/internal/object/jsontree"
 
 // An opened value takes about ninety bytes, however short its text, and a conversion holds several copies of its
 // object. So steps close again what they have opened of an object with very many, unless a record needs their tags.

@@ -3,8 +3,8 @@ package engine
 import (
 	"fmt"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // replace gives n another value, and leaves it its place and its origin.

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // vacates reports whether a step leaves nothing at its path.

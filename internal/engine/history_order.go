@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // ageWrittenFor returns the age of the shape that a hop across versions starts from. That is

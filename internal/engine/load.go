@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // LoadOptions holds what Migration files cannot.

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Lost returns those of Dropped that a user would miss. A step that builds a list or a map anew

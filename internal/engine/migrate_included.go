@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // IncludingFor returns the kind as it is for an object that should have reached the included

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 func migrate(t *testing.T, set *Set, from, to, spec string) *Result {

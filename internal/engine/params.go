@@ -10,8 +10,8 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // WithParams returns the documents with values in place of the defaults of spec.params. So whatever is

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Reshaping says from which shape to which an object goes, in either direction.

@@ -3,8 +3,8 @@ package engine
 import (
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // A Migration's accept and schemas are for diff and test. They have no effect on an object.

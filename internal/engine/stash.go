@@ -6,8 +6,8 @@ import (
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // StashAnnotation holds what an object's present version cannot:

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Between two conversions the API server prunes and defaults an object. That is no edit, and

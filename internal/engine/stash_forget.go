@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // The stash holds how an object differs from what comes back of it. To leave out what the steps with

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // An outline names the fields that a value had when its digest was taken, so that the value

@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // reshaping is what a stash does to the members of one object or list, besides

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Stashed is a value that a stash has held for a version.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // negate turns a boolean into its opposite, and may move it. Within one version it has to move

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Refusal is the cause of a StepError from a require step: its message.

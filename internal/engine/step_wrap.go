@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Both let a value pass that has the new shape already, which makes them idempotent.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/crdshift/crdshift/internal/access"
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // addDependents lets the Job fix owner references. The role outlasts a hook, and has a name that
@@ -31,7 +31,7 @@ func (b *Bundle) addDependents(o JobOptions) error {
 		owned = append(owned, schema.ParseGroupResource(text))
 	}
 	var rules []rbacv1.PolicyRule
-	for _, r := range access.OwnedRules(owned) {
+	for _, r := range rbac.OwnedRules(owned) {
 		rules = append(rules, r.PolicyRule)
 	}
 	if len(rules) == 0 {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/crdshift/crdshift/internal/access"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
 )
 
 // The tools that a Job can be a hook of.
@@ -149,15 +149,15 @@ func (o JobOptions) check() error {
 }
 
 func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
-	plurals, err := access.ParsePlurals(o.Plurals)
+	plurals, err := rbac.ParsePlurals(o.Plurals)
 	if err != nil {
 		return nil, err
 	}
-	needs := access.Needs{
+	needs := rbac.Needs{
 		CRDs: o.CRDs, Migrations: o.Migrations, Plurals: plurals, Namespace: b.Namespace, BypassWebhooks: o.BypassWebhooks, Rollback: true, Guard: !o.NoGuard,
 		AcceptOldWrites: o.AcceptOldWrites,
 	}
-	if needs.Moves, err = access.MovesOf(needs); err != nil {
+	if needs.Moves, err = rbac.MovesOf(needs); err != nil {
 		return nil, err
 	}
 	if needs.DeleteMoved = o.DeleteMoved; o.DeleteMoved && len(needs.Moves) == 0 {
@@ -166,10 +166,10 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	if o.HostWebhook {
 		needs.HostService = b.Name
 	}
-	if needs.Stop, err = access.ParseStop(o.Stop, b.Namespace); err != nil {
+	if needs.Stop, err = rbac.ParseStop(o.Stop, b.Namespace); err != nil {
 		return nil, err
 	}
-	rules, err := access.Rules(needs)
+	rules, err := rbac.Rules(needs)
 	byNamespace := map[string][]rbacv1.PolicyRule{}
 	for _, r := range append(rules, needs.Stop.OptionalRules(b.Namespace)...) {
 		byNamespace[r.Namespace] = append(byNamespace[r.Namespace], r.PolicyRule)

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/crdshift/crdshift/internal/access"
 	"github.com/crdshift/crdshift/internal/manifests"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
 )
 
 func jobPod(b *manifests.Bundle) corev1.PodTemplateSpec {
@@ -145,7 +145,7 @@ func TestCustomSettingsReachEveryObjectAndPod(t *testing.T) {
 
 func TestAnEmittedKindsPluralIsNeverGuessed(t *testing.T) {
 	o := emitting(t, "zoo.example.com/v1 Goose", "v1 Endpoints")
-	rules, err := access.Rules(access.Needs{CRDs: o.CRDs, Migrations: o.Migrations})
+	rules, err := rbac.Rules(rbac.Needs{CRDs: o.CRDs, Migrations: o.Migrations})
 	if err == nil || !strings.Contains(err.Error(), "--plural Goose.zoo.example.com=PLURAL") {
 		t.Errorf("got %v, want the flag to pass", err)
 	}

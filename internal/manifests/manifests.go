@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // maxName leaves room within a label's 63 characters for a suffix.

@@ -20,10 +20,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
 	"github.com/crdshift/crdshift/internal/manifests"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

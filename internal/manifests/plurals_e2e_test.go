@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
-	"github.com/crdshift/crdshift/internal/access"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func TestBuiltInPluralsAreTheAPIServers(t *testing.T) {
@@ -27,8 +27,8 @@ func TestBuiltInPluralsAreTheAPIServers(t *testing.T) {
 				continue
 			}
 			checked++
-			rules, err := access.Rules(access.Needs{Migrations: emitting(t, list.GroupVersion+" "+r.Kind).Migrations})
-			if err != nil || !slices.ContainsFunc(rules, func(rule access.Rule) bool { return rule.APIGroups[0] == group && rule.Resources[0] == r.Name }) {
+			rules, err := rbac.Rules(rbac.Needs{Migrations: emitting(t, list.GroupVersion+" "+r.Kind).Migrations})
+			if err != nil || !slices.ContainsFunc(rules, func(rule rbac.Rule) bool { return rule.APIGroups[0] == group && rule.Resources[0] == r.Name }) {
 				t.Errorf("no rule for %s in %s: %v", r.Name, list.GroupVersion, err)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/crdshift/crdshift/internal/certs"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
 )
 
 const metricsPort = 8080

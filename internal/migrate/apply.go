@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // apply journals and writes the objects. It carries on past those that fail, and then every bridge stays.

@@ -8,16 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/crdshift/crdshift/internal/coverage"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
+	"github.com/crdshift/crdshift/internal/migrate/webhookconfig"
+	"github.com/crdshift/crdshift/internal/schema/coverage"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // backward is the direction of a rollback.
@@ -35,7 +35,7 @@ type backward struct {
 	// emitting and owning are the numbers of the parts with emitted and with owned objects.
 	emitting, owning []int
 	// admission is the CRD's webhook configuration for old writes. The check loads it.
-	admission *admission.Configuration
+	admission *webhookconfig.Configuration
 }
 
 // read takes in a part of the backup.

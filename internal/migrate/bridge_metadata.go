@@ -3,7 +3,7 @@ package migrate
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 )
 
 // labelBridge gives a bridge the target's labels and annotations, by which an admission policy

@@ -7,12 +7,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/files/snapshot"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/lock"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"
-	"github.com/crdshift/crdshift/internal/snapshot"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // ErrTerminated, as the cause of a context's end, leaves the run for the next process to resume.

@@ -7,12 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // The garbage collector asks for an owner at the version that a reference names, and takes a

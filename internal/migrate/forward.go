@@ -10,16 +10,16 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
+	"github.com/crdshift/crdshift/internal/migrate/webhookconfig"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // forward is the direction of an upgrade.
@@ -89,7 +89,7 @@ func (f *forward) beforeTarget(ctx context.Context, live *definition) error {
 	if err := f.admission.Set(ctx, f.admission.wanted, live); err != nil {
 		return err
 	}
-	return kube.Sleep(ctx, admission.Uptake)
+	return kube.Sleep(ctx, webhookconfig.Uptake)
 }
 
 func (f *forward) confirmed(ctx context.Context) error {

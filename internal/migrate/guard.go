@@ -7,11 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/guard"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // loadGuard gives a CRD its guard, if it is to have one and can, or has one to remove.

@@ -5,11 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // predictions are what one check expects of the objects.

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // The outcomes.

@@ -8,10 +8,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/access"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
 	"github.com/crdshift/crdshift/internal/migrate/run"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // Request is what a caller asks for. migrations.Options explains it. A rollback reads only
@@ -23,7 +23,7 @@ type Request struct {
 	Sample         bool
 	WaitForLock    bool
 	OwnedResources []schema.GroupResource
-	Stop           access.Stop
+	Stop           rbac.Stop
 	Guard          GuardMode
 	// Installation is NAMESPACE/NAME, or empty.
 	Installation string

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/move"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"

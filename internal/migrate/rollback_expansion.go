@@ -5,10 +5,10 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/migrate/webhookconfig"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // oldConfiguration returns the one that goes with the CRD from before the run, or nil.
@@ -23,7 +23,7 @@ func (b *backward) oldConfiguration() *admissionv1.MutatingWebhookConfiguration 
 func (r *rollback) checkConfigurations(ctx context.Context) error {
 	return kube.Together(only(r.active(), isUpgraded), func(u *crdUpgrade) (err error) {
 		b := r.backwards[u]
-		if b.admission, err = admission.Load(ctx, r.run.Client, u.crd.Name, u.crd.Live()); err == nil && !b.admission.Is(b.oldConfiguration()) {
+		if b.admission, err = webhookconfig.Load(ctx, r.run.Client, u.crd.Name, u.crd.Live()); err == nil && !b.admission.Is(b.oldConfiguration()) {
 			err = b.admission.Try(ctx, nil)
 		}
 		if !kube.Refused(err) {
@@ -44,7 +44,7 @@ func (r *rollback) stopConverting(ctx context.Context) error {
 		if err := b.admission.Set(ctx, nil, nil); err != nil {
 			return err
 		}
-		return kube.Sleep(ctx, admission.Uptake+r.run.Settle.Time())
+		return kube.Sleep(ctx, webhookconfig.Uptake+r.run.Settle.Time())
 	})
 }
 
@@ -67,6 +67,6 @@ func (r *rollback) restoreConfigurations(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return kube.Sleep(ctx, admission.Uptake)
+		return kube.Sleep(ctx, webhookconfig.Uptake)
 	})
 }

@@ -3,13 +3,13 @@ package migrate
 import (
 	"context"
 
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // findOperators looks up those to stop. It keeps none if one serves a conversion webhook that the rollback needs.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // deleteEmitted deletes the objects that the run has created.

@@ -3,8 +3,8 @@ package migrate
 import (
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // warnOfReturnedCRD is for a run that began under a CRD which someone had put back. Undoing

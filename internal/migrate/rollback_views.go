@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 func (r *rollback) saveAllViews(ctx context.Context) error {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/migrate/plan"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // summary adds up changes, predicted or made.

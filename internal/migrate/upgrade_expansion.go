@@ -5,16 +5,16 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/expansion"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/admission"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/migrate/webhookconfig"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
 
 // admissionChange is what a run does to the configuration that sends old-shaped writes to the webhook.
 type admissionChange struct {
-	*admission.Configuration
+	*webhookconfig.Configuration
 	// found is the one from before the run, and wanted the one to end with. Either may be nil.
 	found, wanted *admissionv1.MutatingWebhookConfiguration
 	// changes is false if wanted was there to begin with.
@@ -24,7 +24,7 @@ type admissionChange struct {
 // expand gives each target its stubs, if old writes are to be accepted, and finds the configuration to end with.
 func (m *upgrade) expand(ctx context.Context) error {
 	err := kube.EachCRD(only(m.upgrades, isUpgraded), func(u *crdUpgrade) (err error) {
-		m.forwards[u].admission.Configuration, err = admission.Load(ctx, m.run.Client, u.crd.Name, u.crd.Live())
+		m.forwards[u].admission.Configuration, err = webhookconfig.Load(ctx, m.run.Client, u.crd.Name, u.crd.Live())
 		return err
 	})
 	if err != nil {

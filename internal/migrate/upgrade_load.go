@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/hold"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/move"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // resumption is what the backup of an unfinished run tells of the run as a whole.

@@ -3,9 +3,9 @@ package migrate
 import (
 	"fmt"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // phases describes the work on one CRD for people.

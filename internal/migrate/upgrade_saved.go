@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/hazard"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 

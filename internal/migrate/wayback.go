@@ -7,15 +7,15 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/run"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // A revert in Git, or Helm's rollback, runs the Job of the release that it returns to. That Job has the old CRDs

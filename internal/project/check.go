@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crddiff"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/hazard"
-	"github.com/crdshift/crdshift/internal/history"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/doctor/hazard"
 	"github.com/crdshift/crdshift/internal/phrase"
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/project/finding"
+	"github.com/crdshift/crdshift/internal/schema/history"
+	"github.com/crdshift/crdshift/internal/test"
 )
 
 // Report is the result of Check.
@@ -25,7 +25,7 @@ type Report struct {
 	// Checks say what has run, and what could not.
 	Checks []Check `json:"checks"`
 	// Changes is the report of diff.
-	Changes *crddiff.Report `json:"-"`
+	Changes *diff.Report `json:"-"`
 }
 
 // Check is one part of the whole.
@@ -88,11 +88,11 @@ func (w *Workspace) checkMigrations(ctx context.Context, r *Report) error {
 		r.add("test", "not run: there is no Migration", nil)
 		return nil
 	}
-	options := verify.Options{CRDs: w.crds, Released: w.released(), GoldenDir: w.Golden, Accepted: r.Changes.Accepted}
+	options := test.Options{CRDs: w.crds, Released: w.released(), GoldenDir: w.Golden, Accepted: r.Changes.Accepted}
 	if w.release != nil {
 		options.OldCRDs = w.oldCRDs
 	}
-	tested, err := verify.Run(ctx, w.migrations, options)
+	tested, err := test.Run(ctx, w.migrations, options)
 	if _, isStale := errors.AsType[*history.Contradiction](err); isStale {
 		r.add("test", "", []finding.Finding{stale(w.CRDs[0], 0, err.Error())})
 		return nil

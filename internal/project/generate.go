@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/crddiff"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 // Outcome is what Generate has done.
@@ -48,7 +48,7 @@ func (w *Workspace) draft(o *Outcome) error {
 	if o.Findings = w.todos(); len(o.Findings) > 0 || w.release == nil {
 		return nil
 	}
-	scaffold, err := crddiff.NextRelease(w.oldCRDs, w.crds, crddiff.Options{Migrations: w.migrations, Released: w.released(), Allow: w.Allow})
+	scaffold, err := diff.NextRelease(w.oldCRDs, w.crds, diff.Options{Migrations: w.migrations, Released: w.released(), Allow: w.Allow})
 	if err != nil {
 		return err
 	}

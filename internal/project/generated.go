@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
+	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/hazard/shell"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 // generatedFile is one that generate owns: the Job, the webhook or the notes. Its first line has a checksum of the
@@ -80,7 +80,7 @@ func (g generatedFile) refusal() finding.Finding {
 }
 
 // generatedFiles returns them as they should be.
-func (w *Workspace) generatedFiles(changes *crddiff.Report) (files []generatedFile, _ error) {
+func (w *Workspace) generatedFiles(changes *diff.Report) (files []generatedFile, _ error) {
 	for _, shipped := range []struct {
 		key string
 		*v1alpha1.Manifests
@@ -117,7 +117,7 @@ func (w *Workspace) needsWebhook() bool {
 }
 
 // UpgradeNotes returns them in Markdown.
-func (w *Workspace) UpgradeNotes(changes *crddiff.Report) []byte {
+func (w *Workspace) UpgradeNotes(changes *diff.Report) []byte {
 	var text bytes.Buffer
 	title := "The first release"
 	if w.release != nil {
@@ -158,7 +158,7 @@ func (w *Workspace) writeGenerated(o *Outcome) error {
 	return nil
 }
 
-func (w *Workspace) staleFiles(changes *crddiff.Report) (all []finding.Finding, _ error) {
+func (w *Workspace) staleFiles(changes *diff.Report) (all []finding.Finding, _ error) {
 	files, err := w.generatedFiles(changes)
 	if err != nil {
 		return nil, err

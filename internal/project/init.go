@@ -13,8 +13,8 @@ import (
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/git"
-	"github.com/crdshift/crdshift/internal/input"
+	"github.com/crdshift/crdshift/internal/files/git"
+	"github.com/crdshift/crdshift/internal/files/input"
 )
 
 // InitOptions hold what Init cannot find in a repository. Each may be left out.

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/release"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // findLayout looks for the CRDs, unless their paths are given.

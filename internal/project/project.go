@@ -16,11 +16,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/internal/release"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
@@ -74,7 +74,7 @@ func parse(name string, data []byte) (*Project, error) {
 	case !slices.Contains([]v1alpha1.ConversionServer{"", v1alpha1.ConversionByCrdshift, v1alpha1.ConversionByOwnCode}, p.Conversion):
 		return nil, fault("conversion", "conversion is %q, and has to be crdshift or own", p.Conversion)
 	}
-	if err := crddiff.CheckAllowances(p.Allow); err != nil {
+	if err := diff.CheckAllowances(p.Allow); err != nil {
 		return nil, fault("allow", "%s", strings.TrimPrefix(err.Error(), "--"))
 	}
 	return p, nil

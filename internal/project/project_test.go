@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/release"
+	"github.com/crdshift/crdshift/internal/files/release"
 )
 
 const port = ", port: {type: integer}"

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/diff/acceptance"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/git"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/review"
+	"github.com/crdshift/crdshift/internal/files/git"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/project/finding"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // Release is the one that the working directory is compared with.
@@ -82,7 +82,7 @@ func (w *Workspace) edits() (all []finding.Finding) {
 	var kept []*engine.Migration
 	for _, was := range w.released().All() {
 		isSameKind := func(m *engine.Migration) bool { return m.GroupKind == was.GroupKind }
-		same := slices.IndexFunc(now, func(m *engine.Migration) bool { return review.IsSameMigration(m, was) && !slices.Contains(kept, m) })
+		same := slices.IndexFunc(now, func(m *engine.Migration) bool { return acceptance.IsSameMigration(m, was) && !slices.Contains(kept, m) })
 		namesake := slices.IndexFunc(now, func(m *engine.Migration) bool { return isSameKind(m) && m.Name == was.Name })
 		switch {
 		case same >= 0:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/convert"
-	"github.com/crdshift/crdshift/internal/finding"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 // convertSamples is convert -i, or without write, convert --check.

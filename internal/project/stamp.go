@@ -10,15 +10,15 @@ import (
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/convert/yamledit"
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/diff/acceptance"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/release"
-	"github.com/crdshift/crdshift/internal/review"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/project/finding"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // stamp is what a CRD has to say of its Migrations. A field is empty where the CRD is right already.
@@ -58,7 +58,7 @@ func (w *Workspace) missingStamps() (stamps []stamp, questions []finding.Finding
 		if c.Annotations[marks.IncludesAnnotation] != kind.LastName() {
 			s.includes, s.isOrphaned = kind.LastName(), kind.LastName() == ""
 		}
-		address, named := review.WebhookPath(c)
+		address, named := acceptance.WebhookPath(c)
 		last := nameForWebhook(kind)
 		switch {
 		case history.Webhook(c) == nil || last == "" || named == last || named == "" && w.Conversion == v1alpha1.ConversionByOwnCode:

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/release"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
 // A Helm template is not YAML, so it is edited by lines, and only where no value of the chart can undo the edit.

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
-	"github.com/crdshift/crdshift/internal/crddiff"
+	"github.com/crdshift/crdshift/internal/diff"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/finding"
-	"github.com/crdshift/crdshift/internal/release"
-	"github.com/crdshift/crdshift/internal/verify"
+	"github.com/crdshift/crdshift/internal/files/release"
+	"github.com/crdshift/crdshift/internal/project/finding"
+	"github.com/crdshift/crdshift/internal/test"
 )
 
 // Commands are what the program does the same for every command.
@@ -74,13 +74,13 @@ func (w *Workspace) released() *engine.Set {
 	return w.release.Migrations
 }
 
-func (w *Workspace) compare() (*crddiff.Report, error) {
-	return crddiff.Compare(w.oldCRDs, w.crds, crddiff.Options{Migrations: w.migrations, Released: w.released(), Allow: w.Allow})
+func (w *Workspace) compare() (*diff.Report, error) {
+	return diff.Compare(w.oldCRDs, w.crds, diff.Options{Migrations: w.migrations, Released: w.released(), Allow: w.Allow})
 }
 
 // todos returns the open decisions.
 func (w *Workspace) todos() []finding.Finding {
-	return (&verify.Report{Findings: verify.Todos(w.migrations)}).Placed()
+	return (&test.Report{Findings: test.Todos(w.migrations)}).Placed()
 }
 
 func stale(file string, line int, what string) finding.Finding {

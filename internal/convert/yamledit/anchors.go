@@ -3,7 +3,7 @@ package yamledit
 import (
 	"go.yaml.in/yaml/v3"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // An alias stays wherever its anchor, as written so far, holds the value that

@@ -3,7 +3,7 @@ package yamledit
 import (
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // inline writes a value that can stand after a key: an alias, a scalar that is

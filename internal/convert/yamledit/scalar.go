@@ -7,8 +7,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/crdshift/crdshift/internal/input"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 const (

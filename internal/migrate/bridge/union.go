@@ -10,8 +10,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // union returns a schema that takes the objects of several, and any mixture of their fields. What they all say alike

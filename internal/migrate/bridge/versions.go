@@ -3,8 +3,8 @@ package bridge
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // Serves reports whether a CRD serves a version.

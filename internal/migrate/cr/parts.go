@@ -3,7 +3,7 @@ package cr
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // The results here share their values with the arguments.

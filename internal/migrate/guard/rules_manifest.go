@@ -7,7 +7,7 @@ import (
 
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/policy"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // The API server prunes a manifest's unknown fields before any policy sees them. They still show in the

@@ -18,9 +18,9 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/certs"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/webhook/certs"
 )
 
 // lifetime is that of the certificate. A run may be slow, and its key ends with it anyway.

@@ -3,8 +3,6 @@ package inspect
 import (
 	"context"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/install"
@@ -12,6 +10,8 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // addLosses compares the objects with the journal of the last run that has changed them, be that an upgrade or a rollback.

@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/admission"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/migrate/webhookconfig"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // OldWriter is explained by migrations.OldWriter.
@@ -25,7 +25,7 @@ type OldWriter struct {
 
 // addExpansion tells whether a CRD takes old shapes, and who writes them. The stubs and the configuration need each other.
 func (s *Status) addExpansion(ctx context.Context, client *kube.Client, live *definition) {
-	configuration, err := admission.Load(ctx, client, live.Name, live)
+	configuration, err := webhookconfig.Load(ctx, client, live.Name, live)
 	s.Expanded = crd.IsExpanded(live)
 	isUnderWay := s.Run != "" && method.IsBridge(live)
 	switch {
@@ -51,7 +51,7 @@ func oldWriters(ctx context.Context, client *kube.Client, live *definition) (all
 	resource := schema.GroupVersionResource{Group: live.Spec.Group, Version: crd.ServedVersion(live), Resource: live.Spec.Names.Plural}
 	err := client.List(ctx, kube.Request{Path: kube.Path(resource, "", ""), Accept: kube.MetadataList}, func(page kube.Page) error {
 		for _, object := range page.Items {
-			for _, w := range ownership.OldWritersOf(object) {
+			for _, w := range managedfields.OldWritersOf(object) {
 				objects[strings.Clone(w.Manager)] = append(objects[w.Manager], strings.Clone(cr.Name(object)))
 			}
 		}

@@ -11,17 +11,17 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/guard"
 	"github.com/crdshift/crdshift/internal/migrate/hold"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/migrate/run"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition

@@ -11,12 +11,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 const (

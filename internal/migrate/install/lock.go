@@ -3,8 +3,8 @@ package install
 import (
 	"context"
 
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/lock"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
 // LacksLock reports whether there is a CRD whose lock the run does not hold.

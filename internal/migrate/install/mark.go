@@ -8,10 +8,10 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/history"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/managedfields"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // SetMark says on the CRD that a run is under way.
@@ -25,7 +25,7 @@ func (c *CRD) SetMark(ctx context.Context, mark marks.Run) error {
 // apply, would meet a conflict. It fails unless the CRD is still the one that the run installed.
 func (c *CRD) HandBack(ctx context.Context, mark *marks.Run, earlier []metav1.ManagedFieldsEntry) error {
 	return c.writeMark(ctx, mark, func(meta *metav1.ObjectMeta, patch map[string]any) error {
-		entries, err := ownership.HandBack(earlier, meta.ManagedFields)
+		entries, err := managedfields.HandBack(earlier, meta.ManagedFields)
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Key stands for an object's UID, in a form that holds no pointer.

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
-	"github.com/crdshift/crdshift/internal/testcluster"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

@@ -3,12 +3,12 @@ package method
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // Facts are what is known of one CRD's upgrade.

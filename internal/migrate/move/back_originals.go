@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // restore gives an original its content, and returns it, or nil if it stays deleted. A new one has no owners and no finalizers yet.
@@ -112,9 +112,9 @@ func (b *Back) handOver(ctx context.Context, m *Move, u *undoing) error {
 	if object == nil {
 		return err
 	}
-	var earlier ownership.Entries
+	var earlier managedfields.Entries
 	if u.saved != nil {
-		if earlier, err = ownership.Of(sameOwners(u.saved, object).Apply(u.saved)); err != nil {
+		if earlier, err = managedfields.Of(sameOwners(u.saved, object).Apply(u.saved)); err != nil {
 			return err
 		}
 	}
@@ -171,7 +171,7 @@ func (m *Move) unmark(ctx context.Context, original *jsontree.Node, runID string
 		return err
 	}
 	object := withoutAnnotations(original, marks.MovedToAnnotation)
-	if entries, err := ownership.Of(original); err == nil && len(entries.Without(marks.MoveManager)) < len(entries) {
+	if entries, err := managedfields.Of(original); err == nil && len(entries.Without(marks.MoveManager)) < len(entries) {
 		encoded, err := entries.Without(marks.MoveManager).Encode()
 		if err != nil {
 			return err

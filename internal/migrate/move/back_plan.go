@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // undoing is what a rollback has to do about one copy.
@@ -147,9 +147,9 @@ func (m *Move) withEdits(original, copied *jsontree.Node, pick cr.Part) (edited 
 			return nil, lost
 		}
 	}
-	edited = admit.Read(m.fromSchema, edited)
+	edited = schemacheck.Read(m.fromSchema, edited)
 	again, err := m.convert(edited)
-	if err != nil || len(admit.Judge(m.fromSchema, edited.Map(), admit.Update).Errors) > 0 {
+	if err != nil || len(schemacheck.Judge(m.fromSchema, edited.Map(), schemacheck.Update).Errors) > 0 {
 		return nil, lost
 	}
 	if left := jsontree.Diff(pick(again.want), pick(copied)); len(left) > 0 {

@@ -11,15 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Checks say what Check is to assume.
@@ -100,7 +100,7 @@ func (m *Move) describe(p *pairPlan) {
 	for _, drop := range p.result.Lost() {
 		dropped[drop.Path.Pattern().String()] = true
 	}
-	entries, _ := ownership.Of(p.original) // the API server too takes entries that cannot be read for none
+	entries, _ := managedfields.Of(p.original) // the API server too takes entries that cannot be read for none
 	for _, e := range entries {
 		if e.Subresource == "" && !strings.HasPrefix(e.Manager, marks.FieldManager) {
 			managers[e.Manager] = true

@@ -3,12 +3,12 @@ package move
 import (
 	"context"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // writeCopy takes up to three writes: the object, its status, and its field owners with the finished
@@ -56,7 +56,7 @@ func (m *Move) mainOf(w *work, owned *jsontree.Node) (object *jsontree.Node, par
 	case w.live == nil:
 		object, parts = withMetadata(w.want, "ownerReferences", owned.Get("metadata", "ownerReferences")), []part{spec, metadata, status}
 		if isApart {
-			object, link.Original.Status = admit.Defaulted(m.toSchema, cr.Without(object, "status")), ""
+			object, link.Original.Status = schemacheck.Defaulted(m.toSchema, cr.Without(object, "status")), ""
 		}
 	case w.carries.spec || w.carries.metadata || w.carries.status && !isApart:
 		object = w.live
@@ -96,11 +96,11 @@ func (w *work) statusFor(copied *jsontree.Node) *jsontree.Node {
 }
 
 // ownersOfCopy returns the original's field owners, at the copy's paths.
-func (m *Move) ownersOfCopy(w *work, owned, copied *jsontree.Node) (ownership.Entries, error) {
+func (m *Move) ownersOfCopy(w *work, owned, copied *jsontree.Node) (managedfields.Entries, error) {
 	if w.result == nil {
 		return nil, nil
 	}
-	entries, err := ownership.Of(owned)
+	entries, err := managedfields.Of(owned)
 	if err != nil {
 		return nil, err
 	}

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // ownAnnotations say nothing that a user has put into an object.
@@ -70,8 +70,8 @@ func asNew(object *jsontree.Node) *jsontree.Node {
 }
 
 // handedOver returns an object whose fields the migrator has given to those who have them in owners. It keeps one annotation.
-func handedOver(object *jsontree.Node, owners ownership.Entries, annotation string) (*jsontree.Node, error) {
-	current, err := ownership.Of(object)
+func handedOver(object *jsontree.Node, owners managedfields.Entries, annotation string) (*jsontree.Node, error) {
+	current, err := managedfields.Of(object)
 	if err != nil {
 		return nil, err
 	}

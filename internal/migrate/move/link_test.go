@@ -3,8 +3,8 @@ package move
 import (
 	"testing"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Clusters hold these digests. A release that computed others would take every object for edited.

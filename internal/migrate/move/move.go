@@ -14,18 +14,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/coverage"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/history"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/coverage"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
@@ -49,7 +49,7 @@ type way struct {
 	// from and to are the versions at which originals and copies are read.
 	from, to             string
 	fromSchema, toSchema *crd.Schema
-	translator           *ownership.Translator
+	translator           *managedfields.Translator
 }
 
 // Route settles the way from the source as it stands, whose objects have reached an age, to a destination. set may be nil.
@@ -69,7 +69,7 @@ func (m *Move) Route(set *engine.Set, included int, destination *definition) (er
 	if w.toSchema, err = crd.NewSchema(destination, w.to); err != nil {
 		return err
 	}
-	w.translator, err = ownership.NewTranslator(w.toSchema)
+	w.translator, err = managedfields.NewTranslator(w.toSchema)
 	m.way = w
 	return err
 }

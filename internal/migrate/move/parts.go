@@ -1,8 +1,8 @@
 package move
 
 import (
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // An original and its copy each keep their own finalizers, so these leave them out.

@@ -6,12 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/expansion"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
 
 // conversion is what the steps make of an original.

@@ -3,7 +3,7 @@ package move
 import (
 	"sync"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 type outcome uint8

@@ -10,13 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/access"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/migrate/rbac"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // Dependents finds the objects that others own, and mends their owner references.
@@ -140,7 +140,7 @@ func (d Dependents) resources(found *Found) (resources []schema.GroupVersionReso
 		found.Silent = silent
 		isWanted = func(r schema.GroupResource) bool { return r.Resource != "events" } // they are many, and expire by themselves
 	}
-	known := map[schema.GroupResource]bool{access.NoDependents: true}
+	known := map[schema.GroupResource]bool{rbac.NoDependents: true}
 	for name, c := range d.Own {
 		resource := schema.ParseGroupResource(name)
 		known[resource] = true

@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Try creates an object as a dry run, and reports whether the run would create it. One whose
@@ -97,7 +97,7 @@ func (m *Emitter) renew(ctx context.Context, e journal.Emitted, object *jsontree
 }
 
 func (m *Emitter) giveUp(ctx context.Context, e journal.Emitted, object *jsontree.Node) error {
-	entries, err := ownership.Of(object)
+	entries, err := managedfields.Of(object)
 	if err != nil {
 		return err
 	}

@@ -11,11 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // metadataWriter reads one object, and replaces a field of its metadata on condition that
@@ -101,7 +101,7 @@ func (d Dependents) change(ctx context.Context, o journal.Owned, change edit) er
 		if err != nil || len(earlier) == 0 {
 			return err
 		}
-		entries, err := ownership.HandBackReferences(earlier, managedFieldsOf(after))
+		entries, err := managedfields.HandBackReferences(earlier, managedFieldsOf(after))
 		if err != nil {
 			return err
 		}

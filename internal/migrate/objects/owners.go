@@ -9,9 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Owners holds, by the UID of an owner that goes, the one that takes its place. With nil, none does.

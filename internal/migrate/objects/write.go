@@ -7,13 +7,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/kube"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // Result says how far the writes of a change have got.
@@ -73,7 +73,7 @@ func (e Endpoint) Store(ctx context.Context, w plan.Write) (Result, error) {
 
 // withOwners returns an object with other managedFields. With none, the API server takes
 // its own, and has less to decode.
-func withOwners(object *jsontree.Node, owners ownership.Entries) (*jsontree.Node, error) {
+func withOwners(object *jsontree.Node, owners managedfields.Entries) (*jsontree.Node, error) {
 	body := cr.Assemble(object, object, object)
 	if owners == nil {
 		body.Get("metadata").Delete("managedFields")
@@ -102,7 +102,7 @@ func (e Endpoint) putPart(ctx context.Context, current, want *jsontree.Node, par
 	outcome := ", so the write was taken back"
 	undone, err := e.put(ctx, cr.Assemble(reply, current, current), subresource, false)
 	if err == nil {
-		_, err = e.putOwners(ctx, undone, func(*jsontree.Node) (ownership.Entries, error) { return ownership.Of(current) })
+		_, err = e.putOwners(ctx, undone, func(*jsontree.Node) (managedfields.Entries, error) { return managedfields.Of(current) })
 	}
 	if err != nil || cr.FirstLost(part(current), part(undone)) != nil {
 		outcome = "; the backup has it"
@@ -120,15 +120,15 @@ func alteration(sent, reply *jsontree.Node, what string) *problem.Fault {
 		WithCure("an admission webhook drops or alters it, as an old operator's does with fields that it does not know: run again with --bypass-webhooks")
 }
 
-func (e Endpoint) putOwners(ctx context.Context, object *jsontree.Node, owners func(*jsontree.Node) (ownership.Entries, error)) (*jsontree.Node, error) {
+func (e Endpoint) putOwners(ctx context.Context, object *jsontree.Node, owners func(*jsontree.Node) (managedfields.Entries, error)) (*jsontree.Node, error) {
 	want, err := owners(object)
 	if err != nil {
 		return nil, err
 	}
-	if have, err := ownership.Of(object); err != nil || have.Equal(want) {
+	if have, err := managedfields.Of(object); err != nil || have.Equal(want) {
 		return object, err
 	}
-	body, err := withOwners(object, append(ownership.Entries{}, want...))
+	body, err := withOwners(object, append(managedfields.Entries{}, want...))
 	if err != nil {
 		return nil, err
 	}
@@ -142,8 +142,8 @@ func (e Endpoint) putOwners(ctx context.Context, object *jsontree.Node, owners f
 	}
 	// The API server answers 200 where it cannot convert the entries, or etcd has no room for them. It then has
 	// none or, from Kubernetes 1.36, the earlier ones.
-	got, _ := ownership.Of(reply) // it has written them
-	if have, _ := ownership.Of(object); len(want) > 0 && len(got) == 0 || got.Equal(have) {
+	got, _ := managedfields.Of(reply) // it has written them
+	if have, _ := managedfields.Of(object); len(want) > 0 && len(got) == 0 || got.Equal(have) {
 		return nil, problem.New(problem.OwnershipLost, "the API server did not keep metadata.managedFields").
 			WithCure("see that the conversion webhook answers and that the object is well below etcd's size limit, and run again")
 	}

@@ -7,15 +7,15 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // Backward takes objects back to the CRD from before a run. It undoes the changes that the
@@ -137,7 +137,7 @@ func (b Backward) mayBePruned(o Object) bool {
 }
 
 // ownersFor returns Write.Owners, or nil if the field owners are right.
-func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node) (ownership.Entries, error) {
+func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node) (managedfields.Entries, error) {
 	isStale := HasStaleOwners(u.Strategy.Target, u.Live)
 	if c.origin != nil {
 		if !w.Rewrites() && !isStale {
@@ -146,8 +146,8 @@ func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node)
 		return u.carriedOwners(from.object, c)
 	}
 	original := cmp.Or(c.original, from.object)
-	owners := func(object *jsontree.Node) (ownership.Entries, error) {
-		restored, err := ownership.Restore(original, object, func(apiVersion string) bool { return !u.Strategy.Drops(cr.VersionIn(apiVersion)) })
+	owners := func(object *jsontree.Node) (managedfields.Entries, error) {
+		restored, err := managedfields.Restore(original, object, func(apiVersion string) bool { return !u.Strategy.Drops(cr.VersionIn(apiVersion)) })
 		return restored.WithoutField(fieldpath.MakePathOrDie(bridge.StoredAsField)), err // a client may have written it back
 	}
 	// The upgrade may have changed nothing but the owners.

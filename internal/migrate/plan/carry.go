@@ -5,22 +5,22 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // carried is an object in the old shape, and what has had no way back.
 type carried struct {
 	after *jsontree.Node
 	// origin is set if it has gone through steps. Else original, which may be nil, is the object from before the upgrade.
-	origin   ownership.Origin
+	origin   managedfields.Origin
 	original *jsontree.Node
 	// unstashed is what the stash has held for a version, or a shape, that the old CRD lacks.
 	unstashed []engine.Stashed
@@ -39,7 +39,7 @@ func (u undoing) carryBack(live *jsontree.Node) (c carried) {
 		c.faults = problem.Faults{problem.New(u.refusalCode(), "the steps cannot take it back: %s", StepFault(err).Cause).WithCure("edit the object, and roll back again")}
 		return c
 	}
-	for _, pruned := range admit.Pruned(u.Inverse.Old.Schema, c.after) {
+	for _, pruned := range schemacheck.Pruned(u.Inverse.Old.Schema, c.after) {
 		if pruned.Path[0].Name != "metadata" {
 			setAt(c.after, pruned.Path, nil)
 		}
@@ -50,7 +50,7 @@ func (u undoing) carryBack(live *jsontree.Node) (c carried) {
 	}
 	u.restoreSources(c.after, live, losses)
 	for _, value := range c.unstashed {
-		if admit.HasData(value.Value) && !u.isDefault(value) {
+		if schemacheck.HasData(value.Value) && !u.isDefault(value) {
 			u.giveUp(&c, value.Path, "the old CRD has no place for its value at "+value.Version)
 		}
 	}
@@ -107,15 +107,15 @@ func (u undoing) losses(live, after *jsontree.Node) (paths []objpath.Path) {
 		}
 	}
 	shown := func(object *jsontree.Node) *jsontree.Node {
-		return cr.Without(admit.Read(u.Facts.UpgradedSchema, object), "metadata", "apiVersion")
+		return cr.Without(schemacheck.Read(u.Facts.UpgradedSchema, object), "metadata", "apiVersion")
 	}
 	for _, d := range jsontree.Diff(shown(live), shown(again)) {
-		if admit.HasData(d.Old) && live.Find(d.Path) != nil {
+		if schemacheck.HasData(d.Old) && live.Find(d.Path) != nil {
 			paths = append(paths, d.Path)
 		}
 	}
 	// Under the bridge, someone may have written the old shape too.
-	for _, path := range admit.Lost(u.Facts.UpgradedSchema, live) {
+	for _, path := range schemacheck.Lost(u.Facts.UpgradedSchema, live) {
 		if method.Keeps(u.Inverse.Old.Schema, path) && !u.isDropped(path) && !jsontree.Equal(live.Find(path), after.Find(path)) {
 			paths = append(paths, path)
 		}
@@ -153,7 +153,7 @@ func (u undoing) giveUp(c *carried, path objpath.Path, why string) {
 // keepCarriedValid gives each value that the old CRD refuses the original's, or none.
 func (u undoing) keepCarriedValid(c *carried) {
 	errorsOf := func(object *jsontree.Node) field.ErrorList {
-		return admit.Judge(u.Inverse.Old.Schema, object.Map(), admit.Update).Errors
+		return schemacheck.Judge(u.Inverse.Old.Schema, object.Map(), schemacheck.Update).Errors
 	}
 	var original *jsontree.Node
 	var tolerated field.ErrorList

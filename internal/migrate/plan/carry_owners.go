@@ -2,22 +2,22 @@ package plan
 
 import (
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // carriedOwners returns Write.Owners: whoever owns a field of before gets it at its old path.
-func (b Backward) carriedOwners(before *jsontree.Node, c carried) func(*jsontree.Node) (ownership.Entries, error) {
+func (b Backward) carriedOwners(before *jsontree.Node, c carried) func(*jsontree.Node) (managedfields.Entries, error) {
 	isMoved := func(apiVersion string) bool {
 		version := cr.VersionIn(apiVersion)
 		return version == cr.Version(before) || b.Strategy.Drops(version)
 	}
-	return func(object *jsontree.Node) (ownership.Entries, error) {
+	return func(object *jsontree.Node) (managedfields.Entries, error) {
 		translator, err := b.Inverse.Old.translator()
 		original := ownersOf(before)
-		var entries ownership.Entries
+		var entries managedfields.Entries
 		for _, apiVersion := range original.APIVersions() {
 			own := original.At(apiVersion)
 			if err == nil && isMoved(apiVersion) {
@@ -34,7 +34,7 @@ func (b Backward) carriedOwners(before *jsontree.Node, c carried) func(*jsontree
 }
 
 // viewAt returns an object as a version has shown it, and where the carried fields are in that.
-func (b Backward) viewAt(version string, object *jsontree.Node, c carried) (*jsontree.Node, ownership.Origin) {
+func (b Backward) viewAt(version string, object *jsontree.Node, c carried) (*jsontree.Node, managedfields.Origin) {
 	if version == cr.Version(object) || !b.hasRoute(cr.Version(object), version) {
 		return object, c.origin
 	}

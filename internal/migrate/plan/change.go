@@ -9,12 +9,12 @@ package plan
 import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 type definition = apiextensionsv1.CustomResourceDefinition
@@ -59,7 +59,7 @@ type Write struct {
 	Current, Want *jsontree.Node
 	// Owners returns the managedFields for the object once its content is in place.
 	// It is nil if they are right as they are.
-	Owners func(object *jsontree.Node) (ownership.Entries, error)
+	Owners func(object *jsontree.Node) (managedfields.Entries, error)
 	// Force asks for a write even if nothing differs, so that etcd's bytes are renewed.
 	Force bool
 }
@@ -130,7 +130,7 @@ func (w Write) effect() Effect {
 }
 
 // ownersOf takes entries that cannot be read for none. The API server does the same.
-func ownersOf(object *jsontree.Node) ownership.Entries {
-	entries, _ := ownership.Of(object)
+func ownersOf(object *jsontree.Node) managedfields.Entries {
+	entries, _ := managedfields.Of(object)
 	return entries
 }

@@ -3,12 +3,12 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // confirm judges an object that someone has written since the run did, as the target shows it. An API server that
@@ -23,7 +23,7 @@ func (j judge) confirm(o Object, entries []*journal.Entry) Change {
 	if e.Made || e.Held == nil {
 		return change
 	}
-	t, meant := j.transitionOf(e), admit.Read(j.target, e.Meant())
+	t, meant := j.transitionOf(e), schemacheck.Read(j.target, e.Meant())
 	lost := slices.DeleteFunc(slices.Concat(t.differences(mainPart, meant, o.Live), t.differences(statusPart, meant, o.Live)), func(d jsontree.Change) bool {
 		return d.Old == nil && j.mayBeAdded(d)
 	})
@@ -35,7 +35,7 @@ func (j judge) confirm(o Object, entries []*journal.Entry) Change {
 		return failure(j.inDoubt(causeOf(lost)))
 	}
 	change.Want, change.Reshapes, change.Warnings = withoutValues(o.Live, lost), true, problem.Faults{repaired(lost)}
-	change.Owners = func(object *jsontree.Node) (ownership.Entries, error) {
+	change.Owners = func(object *jsontree.Node) (managedfields.Entries, error) {
 		return ownersOf(object).HandOver(marks.FieldManager, ownersOf(o.Live)), nil
 	}
 	return change

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // conversion is one object, before and after the steps.
@@ -90,7 +90,7 @@ func (f Forward) onlyRemovesDefaults(o Object, c *conversion) bool {
 	if o.Bridged || !f.Strategy.TargetApplied || cr.Version(c.before) != f.Strategy.Version {
 		return false
 	}
-	return jsontree.Equal(c.before, admit.Defaulted(f.Target.Schema, c.after))
+	return jsontree.Equal(c.before, schemacheck.Defaulted(f.Target.Schema, c.after))
 }
 
 // runSteps does no more than that. The result shares nothing with the input.
@@ -105,7 +105,7 @@ func (f Forward) runSteps(input *jsontree.Node) (*conversion, *problem.Fault) {
 		cr.SetVersion(c.after, s.Version)
 	}
 	if f.isConverted || (s.Converts || s.Method == method.Webhook) && from == s.Version { // it has been through the steps, and anyone may write what those drop
-		for _, path := range admit.Lost(f.Target.Schema, c.after) {
+		for _, path := range schemacheck.Lost(f.Target.Schema, c.after) {
 			if slices.ContainsFunc(s.Steps.Dropped, path.Under) {
 				setAt(c.after, path, nil)
 			}

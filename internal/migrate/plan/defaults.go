@@ -3,11 +3,11 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // withOldDefaults returns an object as it read under the old CRD. The bridge sheds the
@@ -17,7 +17,7 @@ func (f Forward) withOldDefaults(object *jsontree.Node) *jsontree.Node {
 	if defaults == nil || f.isConverted {
 		return object
 	}
-	whole := admit.Defaulted(defaults, object)
+	whole := schemacheck.Defaulted(defaults, object)
 	if jsontree.Equal(whole, object) || f.hasOnlyNewFields(object) {
 		return object
 	}
@@ -73,7 +73,7 @@ func (f Forward) checkOldDefaults(o Object, from origin, object *jsontree.Node) 
 	if defaults == nil || f.isConverted || f.knowsAge(o, from) || cr.Generation(object) == 1 || !f.hasOnlyNewFields(object) {
 		return nil
 	}
-	if jsontree.Equal(f.fillGaps(object, admit.Defaulted(defaults, object)), object) {
+	if jsontree.Equal(f.fillGaps(object, schemacheck.Defaulted(defaults, object)), object) {
 		return nil
 	}
 	return problem.Faults{f.Run.inDoubt("it was edited during the run, and it cannot be told whether the old CRD's defaults hold for it")}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // IsUnedited reports whether an emitted object is as a run wrote it. A kind with no

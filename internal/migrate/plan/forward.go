@@ -6,15 +6,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // Forward takes objects through the steps, to the target of an upgrade.
@@ -38,13 +38,13 @@ type Target struct {
 	Schema  *crd.Schema
 	Schemas *crd.Schemas
 
-	translator func() (*ownership.Translator, error)
+	translator func() (*managedfields.Translator, error)
 	valid      hashSet
 }
 
 // NewTarget returns the Target for a schema.
 func NewTarget(schema *crd.Schema, all *crd.Schemas) *Target {
-	translator := sync.OnceValues(func() (*ownership.Translator, error) { return ownership.NewTranslator(schema) })
+	translator := sync.OnceValues(func() (*managedfields.Translator, error) { return managedfields.NewTranslator(schema) })
 	return &Target{Schema: schema, Schemas: all, translator: translator}
 }
 
@@ -120,7 +120,7 @@ func (f Forward) Plan(o Object) Change {
 
 // hasNoOldData reports whether the target has a place for all that an object has, apart from what the steps drop.
 func (f Forward) hasNoOldData(object *jsontree.Node) bool {
-	return !slices.ContainsFunc(admit.Lost(f.Target.Schema, object), func(path objpath.Path) bool {
+	return !slices.ContainsFunc(schemacheck.Lost(f.Target.Schema, object), func(path objpath.Path) bool {
 		return !slices.ContainsFunc(f.Strategy.Steps.Dropped, path.Under)
 	})
 }

@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
 // Loss is a value that a run has written, and that an object no longer has.

@@ -3,20 +3,20 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
-	"github.com/crdshift/crdshift/internal/marks"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // owners returns Write.Owners for a conversion: whoever owned a field gets it at its new path.
-func (f Forward) owners(c *conversion, view *jsontree.Node) func(*jsontree.Node) (ownership.Entries, error) {
-	return func(object *jsontree.Node) (ownership.Entries, error) {
+func (f Forward) owners(c *conversion, view *jsontree.Node) func(*jsontree.Node) (managedfields.Entries, error) {
+	return func(object *jsontree.Node) (managedfields.Entries, error) {
 		entries, err := f.translateOwners(c, view, object)
 		if err != nil {
 			return nil, problem.New(problem.OwnershipLost, "%v", err)
@@ -28,12 +28,12 @@ func (f Forward) owners(c *conversion, view *jsontree.Node) func(*jsontree.Node)
 	}
 }
 
-func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (ownership.Entries, error) {
+func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (managedfields.Entries, error) {
 	translator, err := f.Target.translator()
 	if err != nil {
 		return nil, err
 	}
-	original, err := ownership.Of(c.before)
+	original, err := managedfields.Of(c.before)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (f Forward) translateOwners(c *conversion, view, object *jsontree.Node) (ow
 	if err != nil {
 		return nil, err
 	}
-	now, err := ownership.Of(object)
+	now, err := managedfields.Of(object)
 	isTranslated := func(apiVersion string) bool { return isDirect(apiVersion) || isGone(apiVersion) }
 	return translator.Merge(original, entries, now, isTranslated, object), err
 }
@@ -98,7 +98,7 @@ func isTracked(object *jsontree.Node) bool { return object.Get("metadata", "mana
 
 // olderView returns an object as it is at another version, and where the fields at the
 // target's version come from. It returns nil if neither the Migrations nor view can tell.
-func (f Forward) olderView(object, view *jsontree.Node, version string) (*jsontree.Node, ownership.Origin) {
+func (f Forward) olderView(object, view *jsontree.Node, version string) (*jsontree.Node, managedfields.Origin) {
 	if view != nil && cr.Version(view) != version {
 		view = nil
 	}
@@ -119,5 +119,5 @@ func (f Forward) olderView(object, view *jsontree.Node, version string) (*jsontr
 	if view == nil {
 		return nil, nil
 	}
-	return view, ownership.Infer(view, object)
+	return view, managedfields.Infer(view, object)
 }

@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/expansion"
-	"github.com/crdshift/crdshift/internal/jsontree"
+	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
-	"github.com/crdshift/crdshift/internal/ownership"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
 
 // erased names the values that an old manifest has taken from an object since an earlier run.
@@ -24,7 +24,7 @@ func (f Forward) erased(o Object, object *jsontree.Node) (warnings problem.Fault
 
 // oldWriters names the managers whose next write a contraction will refuse or prune.
 func (f Forward) oldWriters(object *jsontree.Node) (warnings problem.Faults) {
-	writers := ownership.OldWritersOf(object)
+	writers := managedfields.OldWritersOf(object)
 	if len(writers) == 0 || !crd.IsExpanded(f.Facts.Old) || crd.IsExpanded(f.Facts.Target) {
 		return nil
 	}

@@ -3,11 +3,11 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/method"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 func inStatus(path objpath.Path) bool { return path.Under(objpath.Of("status")) }
@@ -38,5 +38,5 @@ func newData(object *jsontree.Node, old, next *crd.Schema) []objpath.Path {
 	if old == nil {
 		return nil
 	}
-	return slices.DeleteFunc(admit.Lost(old, object), func(path objpath.Path) bool { return !method.Keeps(next, path) })
+	return slices.DeleteFunc(schemacheck.Lost(old, object), func(path objpath.Path) bool { return !method.Keeps(next, path) })
 }

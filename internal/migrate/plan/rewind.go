@@ -3,12 +3,12 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // judge holds what both directions need to compare an object with their own entries.

@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
 // MaxStoredSize is etcd's default limit on a request, less room for the key, for

@@ -3,14 +3,14 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // undoing is one object on its way back.
@@ -180,7 +180,7 @@ func (u undoing) fitsOld(object *jsontree.Node) bool {
 		if n == nil {
 			return 0
 		}
-		return len(admit.Judge(old, n.Map(), admit.Update).Errors)
+		return len(schemacheck.Judge(old, n.Map(), schemacheck.Update).Errors)
 	}
 	return !slices.ContainsFunc(newData(object, old, u.Facts.UpgradedSchema), isNew) && errorsOf(object) <= errorsOf(original)
 }
@@ -188,7 +188,7 @@ func (u undoing) fitsOld(object *jsontree.Node) bool {
 // withoutDefaults returns a copy of live without what a schema's defaults have added to meant.
 func withoutDefaults(schema *crd.Schema, live, meant *jsontree.Node) *jsontree.Node {
 	live = live.Clone()
-	for _, d := range jsontree.Diff(meant, admit.Defaulted(schema, meant)) {
+	for _, d := range jsontree.Diff(meant, schemacheck.Defaulted(schema, meant)) {
 		if jsontree.Equal(live.Find(d.Path), d.New) {
 			setAt(live, d.Path, d.Old)
 		}

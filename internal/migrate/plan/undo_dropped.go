@@ -3,12 +3,12 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/admit"
 	"github.com/crdshift/crdshift/internal/engine"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // The fields that the steps only drop are not held, so others may have written them at any time of the run.
@@ -36,7 +36,7 @@ func (u undoing) withNewestDropped(object, upgraded *jsontree.Node) *jsontree.No
 	}
 	old := u.oldSchema(u.Strategy.Version)
 	for _, state := range append(states, u.Live) {
-		for _, path := range admit.Lost(u.Facts.UpgradedSchema, state) {
+		for _, path := range schemacheck.Lost(u.Facts.UpgradedSchema, state) {
 			value, hasParent := state.Find(path), len(path) == 2 || object.Find(path[:len(path)-1]) != nil
 			mayBeDefaulted := state == u.Live && hasDefault(old, path, value) // by a write under the old CRD
 			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !mayBeDefaulted {

@@ -9,13 +9,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/crdshift/crdshift/internal/admit"
-	"github.com/crdshift/crdshift/internal/crd"
-	"github.com/crdshift/crdshift/internal/jsontree"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-	"github.com/crdshift/crdshift/internal/objpath"
+	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
 // hashSet remembers results that fit the target as they are. Validation is most of the
@@ -51,7 +51,7 @@ func (f Forward) validate(c *conversion) (faults problem.Faults) {
 	}
 	judged := cr.Assemble(c.after, c.after, c.after)
 	judged.Get("metadata").Delete("managedFields") // no schema or rule sees them, and they take a quarter of the time
-	verdict := admit.Judge(f.Target.Schema, judged.Map(), admit.Update)
+	verdict := schemacheck.Judge(f.Target.Schema, judged.Map(), schemacheck.Update)
 	if verdict.Takes() {
 		f.Target.valid.add(hash)
 	}
@@ -66,13 +66,13 @@ func (f Forward) validate(c *conversion) (faults problem.Faults) {
 
 // accountForPruned prunes c.after, and returns a fault for each value that would be lost by that.
 func (f Forward) accountForPruned(c *conversion) (faults problem.Faults) {
-	for _, pruned := range admit.Pruned(f.Target.Schema, c.after) {
+	for _, pruned := range schemacheck.Pruned(f.Target.Schema, c.after) {
 		if pruned.Path[0].Name == "metadata" {
 			continue
 		}
 		from, derived := c.origin(pruned.Path)
 		switch path := pruned.Path.Pattern(); {
-		case !admit.HasData(pruned.Old):
+		case !schemacheck.HasData(pruned.Old):
 		case len(from) == 1 && !derived && f.wasHidden(cr.Version(c.before), from[0]):
 			c.hidden = append(c.hidden, from[0])
 		default:
@@ -154,9 +154,9 @@ func invalidFault(err *field.Error) *problem.Fault {
 // JudgeCopy returns what a schema holds against the copy of a moved object, and the copy as it would be stored.
 func JudgeCopy(schema *crd.Schema, object *jsontree.Node) (stored *jsontree.Node, faults problem.Faults) {
 	content := object.Map()
-	verdict := admit.Judge(schema, content, admit.Create)
+	verdict := schemacheck.Judge(schema, content, schemacheck.Create)
 	if len(verdict.Unknown) > 0 {
-		for _, path := range admit.Lost(schema, object) {
+		for _, path := range schemacheck.Lost(schema, object) {
 			faults = append(faults, unaccountedFault(path.Pattern()))
 		}
 	}
@@ -169,7 +169,7 @@ func JudgeCopy(schema *crd.Schema, object *jsontree.Node) (stored *jsontree.Node
 
 // JudgeEmitted returns what a schema holds against an object that a step emits.
 func JudgeEmitted(schema *crd.Schema, object *jsontree.Node) (faults problem.Faults) {
-	verdict := admit.Judge(schema, object.Map(), admit.Create)
+	verdict := schemacheck.Judge(schema, object.Map(), schemacheck.Create)
 	add := func(cause string) {
 		faults = append(faults, problem.New(problem.EmitFailed, "the emitted %s is invalid: %s", schema.GroupVersionKind().Kind, cause).WithCure("mend the emit step"))
 	}

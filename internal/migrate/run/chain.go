@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/crdshift/crdshift/internal/marks"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
 // Link is one of the runs that a CRD has been through.

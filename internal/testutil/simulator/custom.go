@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // answerCustom is for the objects of a CRD. It deletes at once, whatever finalizers an object has.

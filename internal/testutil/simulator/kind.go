@@ -13,7 +13,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/crdshift/crdshift/internal/crd"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // kind is a compiled CRD. It converts as the strategy None does.
