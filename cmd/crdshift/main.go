@@ -77,23 +77,12 @@ migration; 2 could not start; 143 ended early by SIGTERM.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(
-		newCheckCommand(),
-		newConvertCommand(),
-		newDiffCommand(),
-		newDoctorCommand(),
-		newExpandCommand(),
-		newGenerateCommand(),
-		newHistoryCommand(),
-		newInitCommand(),
-		newManifestsCommand(),
-		newMigrateCommand(),
-		newPlanCommand(),
-		newRollbackCommand(),
-		newServeCommand(),
-		newStatusCommand(),
-		newTestCommand(),
-		newVersionCommand(),
-	)
+	groupFlagsInHelp(root)
+	addCommands(root, "For the operator's author:",
+		newInitCommand(), newGenerateCommand(), newCheckCommand(), newDiffCommand(), newTestCommand(), newManifestsCommand(), newExpandCommand(), newServeCommand())
+	addCommands(root, "For the cluster's admin:",
+		newPlanCommand(), newMigrateCommand(), newRollbackCommand(), newStatusCommand(), newHistoryCommand(), newDoctorCommand())
+	addCommands(root, "For whoever keeps manifests in Git:", newConvertCommand())
+	root.AddCommand(newVersionCommand())
 	return root
 }

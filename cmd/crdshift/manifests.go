@@ -72,6 +72,7 @@ converts in place. After a revert, the earlier release's Job rolls the objects b
 	flags.DurationVar(&o.Settle, "settle", 0, "time that other API servers get to take up a changed CRD (default: migrate's)")
 	flags.IntVar(&o.Concurrency, "concurrency", 0, "writes in flight (default: migrate's)")
 	flags.Float64Var(&o.QPS, "qps", 0, "limit on requests a second (default: migrate's)")
+	usualFlags(cmd, "migration", "crd", "image", "namespace", "hook", "stop", "owned-resource")
 	_ = cmd.RegisterFlagCompletionFunc("hook", cobra.FixedCompletions([]string{manifests.Helm, manifests.ArgoCD}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -109,6 +110,7 @@ and permissions. It makes and renews its own certificate unless given --cert-sec
 	flags.Int32Var(&o.Replicas, "replicas", 2, "number of pods")
 	flags.StringVar(&o.CertSecret, "cert-secret", "", "`NAME` of a TLS Secret to mount, such as one that cert-manager keeps")
 	files.migrations.require(cmd)
+	usualFlags(cmd, "migration", "crd", "image", "namespace", "name", "helm", "cert-secret")
 	return cmd
 }
 

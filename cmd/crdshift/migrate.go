@@ -37,6 +37,7 @@ every object is valid, and stored in the new version and shape.`,
 	}
 	flags.bind(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "do as plan does")
+	usualFlags(cmd, "migration", "crd", "namespace", "stop", "rollback-on-failure", "dry-run", "output", "verbose")
 	return cmd
 }
 

@@ -51,6 +51,7 @@ can go ahead; with --from, as far as the objects go.`,
 	cmd.Flags().StringArrayVar(&f.from, "from", nil, "plan with no cluster, on the CRDs and objects saved at `PATH`: a file, a directory or a Velero archive; repeatable")
 	cmd.Flags().BoolVar(&f.scaffold, "scaffold", false, "print a Migration with only the steps that the stored objects need, in place of the report")
 	cmd.MarkFlagsMutuallyExclusive("scaffold", "output")
+	usualFlags(cmd, "migration", "crd", "namespace", "stop", "from", "scaffold", "output", "verbose")
 	return cmd
 }
 

@@ -41,6 +41,7 @@ The backup holds the Migrations. -m is for one of the first release, which does 
 	flags.StringVar(&f.options.Run, "run", "", "go back through all runs to before the one with this `ID`")
 	flags.BoolVar(&f.options.Force, "force", false, "back up and drop the values that have no way back")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "report what it would do, and change nothing")
+	usualFlags(cmd, "namespace", "stop", "dry-run", "run", "force", "output", "verbose")
 	return cmd
 }
 

@@ -82,6 +82,7 @@ Logs are JSON lines on stderr.`,
 		cmd.MarkFlagsMutuallyExclusive("cert-dir", own)
 	}
 	f.migrations.require(cmd)
+	usualFlags(cmd, "migration", "crd", "listen", "cert-dir", "service")
 	return cmd
 }
 
