@@ -323,7 +323,7 @@ func TestADamagedBackupIsRefused(t *testing.T) {
 	w.options.BackupDir = t.TempDir()
 	w.migrate(migrations.Migrated)
 	unchanged := w.snapshot()
-	parts, err := filepath.Glob(filepath.Join(w.options.BackupDir, "*", "*"))
+	parts, err := filepath.Glob(filepath.Join(w.options.BackupDir, "*", "*.json.gz"))
 	w.must(err)
 	equal(t, "the number of parts", 4, len(parts))
 	for i, part := range parts {

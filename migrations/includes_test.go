@@ -93,7 +93,7 @@ func TestAHistoryThatContradictsTheClusterIsRefused(t *testing.T) {
 	threeReleases(w)
 	first, second := w.texts[0], w.texts[1]
 	w.namedMigration("merged-late", "v1", "v1", "- remove: spec.second")
-	late, writes := w.texts[2], w.recordWrites()
+	late, writes := w.texts[2], w.recordWrites(call.tellsOutcome)
 	w.texts = []string{first, late, second}
 	w.loadMigrations()
 	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeHistoryConflict, `not through "merged-late"`)

@@ -69,7 +69,7 @@ func TestWhatWouldBeInvalidOrLostStopsTheRunBeforeAnyWrite(t *testing.T) {
 	w.must(w.apply("v1", "vetoed", "{size: 13}"))
 	w.to(w.crd("v1", newSchema)).migration("v1", "v1", strings.Replace(steps, "move: {from: spec.hint, to: status.hint}",
 		"require: {rule: 'self.spec.?replicas.orValue(0) != 13', message: unlucky}", 1))
-	writes := w.recordWrites()
+	writes := w.recordWrites(call.tellsOutcome)
 	problems := w.migrate(migrations.Refused).Problems
 	w.wantProblem(problems, "UnaccountedField", "`remove: spec.hint`", "a", "b")
 	w.wantProblem(problems, "InvalidObject", "spec.replicas: Required value", "bare")

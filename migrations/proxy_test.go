@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -79,6 +80,9 @@ func (c call) isReport() bool {
 	return strings.Contains(c.URL.Path, "/secrets") && strings.Contains(c.URL.Path+string(c.body), marks.ReportName(""))
 }
 
+// tellsOutcome is true for the report and the Events, which a refusal leaves too.
+func (c call) tellsOutcome() bool { return c.isReport() || c.writes("/events") }
+
 // writes reports whether it is a write to a path that ends like this.
 func (c call) writes(suffix string) bool { return c.isWrite() && strings.HasSuffix(c.URL.Path, suffix) }
 
@@ -131,13 +135,13 @@ func (w *world) before(match func(call) bool, do func()) {
 }
 
 // recordWrites returns a function that lists the writes so far.
-func (w *world) recordWrites() func() []string {
+func (w *world) recordWrites(except ...func(call) bool) func() []string {
 	var (
 		mu     sync.Mutex
 		writes []string
 	)
 	w.intercept(func(c call) {
-		if c.isWrite() {
+		if c.isWrite() && !slices.ContainsFunc(except, func(is func(call) bool) bool { return is(c) }) {
 			mu.Lock()
 			writes = append(writes, c.Method+" "+strings.ReplaceAll(c.URL.Path, w.group, "GROUP"))
 			mu.Unlock()

@@ -87,7 +87,9 @@ func TestStatusAndHistory(t *testing.T) {
 		Name: w.name(), Served: []string{"v1"}, Stored: []string{"v1"}, Includes: "b-to-c", Problems: []migrations.Problem{}, Warnings: []migrations.Problem{},
 		OldWriters: []migrations.OldWriter{},
 		LastRun:    &migrations.LastRun{ID: status.LastRun.ID, Began: status.LastRun.Began, State: "finished", AsLeft: true},
+		LastReport: status.LastReport, Guarded: w.holds(),
 	}, status)
+	equal(t, "the run of the last report", status.LastRun.ID, status.LastReport.Run)
 
 	w.replaceCRD("v1", w.crd("v1", integers("b", "second")))
 	status = w.status()

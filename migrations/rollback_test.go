@@ -3,10 +3,14 @@ package migrations_test
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/testutil/testcluster"
@@ -69,6 +73,38 @@ func TestWritesDuringARollbackAreNamedAndCarriedBack(t *testing.T) {
 	}
 }
 
+// The stash would take one of the two values, and the old version show only the other.
+func TestAnObjectThatGetsBothShapesUnderARollbacksBridgeIsNamed(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	scenarios["webhook"](w)
+	w.migrate(migrations.Migrated)
+	var isBridged atomic.Bool
+	w.before(func(c call) bool {
+		if c.writes(w.name()) && bytes.Contains(c.body, []byte("crdshiftStoredAs")) {
+			isBridged.Store(true)
+		}
+		return isBridged.Load() && c.isList()
+	}, func() { w.check(w.patch("user", "v1", "a", "spec: {size: 8}")) })
+	w.wantInDoubt(w.rollback, migrations.Unfinished, "a")
+}
+
+// Only a bridge takes the old shape, in which a person has to write an object that is in doubt.
+func TestAResumedRollbackReplacesSomeoneElsesCRDBeforeItNamesObjects(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	scenarios["inPlace"](w)
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	live, closed := w.liveCRD(), w.watchUntilClosed("v1")
+	live.Spec.Versions = w.options.CRDs[0].Spec.Versions
+	_, err := w.crds().Update(t.Context(), live, metav1.UpdateOptions{FieldManager: "gitops"})
+	w.must(err)
+	await(w, "the end of the watch", closed)
+	w.must(w.patch("user", "v1", "a", "spec: {note: edited}"))
+	w.signalAt(os.Kill, 1, func(c call) bool { return c.writes(w.name()) && bytes.Contains(c.body, []byte(marks.RollingBack)) }, "rollback", w.name())
+	w.wantProblem(w.rollback(migrations.Unfinished).Problems, migrations.CodeInDoubt, "someone else's CRD", "a")
+	w.must(w.patch("admin", "v1", "a", "spec: {legacy: false}"))
+	equal[any](t, "the dropped field", false, valueAt(w.get("v1", "a").Object, "spec.legacy"))
+}
+
 func TestAnEditJustBeforeTheHoldOfARollbackIsNotLost(t *testing.T) {
 	w := newWorld(t)
 	scenarios["acrossInPlace"](w)
@@ -114,7 +150,7 @@ func TestClustersThatShareABackupDirectoryKeepTheirOwnRuns(t *testing.T) {
 		other.to(other.crd("v1", twoFields)).migration("v1", "v1", "- set: {spec.a: '"+value+"'}")
 		other.migrate(migrations.Migrated)
 	}
-	runs, err := os.ReadDir(first.options.BackupDir)
+	runs, err := filepath.Glob(filepath.Join(first.options.BackupDir, "[0-9]*"))
 	first.must(err)
 	equal(t, "the runs of both clusters", 1+3, len(runs))
 	first.rollback(migrations.RolledBack)

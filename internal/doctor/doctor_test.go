@@ -152,7 +152,8 @@ func TestAVersionThatTheReleaseDropsIsFoundInStorageAndInManagedFields(t *testin
 	s.put("a", widget("name: a", "size: 1"))
 	s.force(widgets(version("v1", served, sized), version("v2", stored, sized)))
 	s.reports(s.options())
-	report := s.reports(s.options(widgets(version("v2", stored, sized))), "StaleCRD (warning): "+theCRD, "StaleVersion (warning): "+theCRD, "StaleVersion (warning): "+theCRD)
+	report := s.reports(s.options(widgets(version("v2", stored, sized))), "StaleCRD (warning): "+theCRD, "StaleVersion (warning): "+theCRD, "StaleVersion (warning): "+theCRD,
+		"VersionInUse (warning): "+theCRD)
 	s.says(report, "stored as v1, which the coming CRD does not serve", "managedFields name v1", "Widget NS/a (manager git)")
 }
 

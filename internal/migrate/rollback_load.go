@@ -157,7 +157,8 @@ func (r *rollback) gatherFacts(u *crdUpgrade, b *backward) error {
 func (b *backward) hidesData(u *crdUpgrade) bool {
 	record, live, mark := b.facts.Record, u.crd.Live(), u.crd.Mark()
 	if isOver := mark == nil || mark.State == marks.Finished; !b.finished || !isOver {
-		return u.crd.WasReplaced(record.Old)
+		// A rollback that was killed before its bridge has noted that CRD, and put its own mark on it.
+		return u.crd.WasReplaced(record.Old) || u.backup.State().ReplacedAt == live.Generation
 	}
 	return !bridge.SameSchemas(live, record.Target) && !b.onlyAdds(live)
 }

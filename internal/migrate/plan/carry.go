@@ -31,7 +31,8 @@ type carried struct {
 
 // carryBack runs the inverse steps, and accounts for all that the old CRD would prune or refuse.
 func (u undoing) carryBack(live *jsontree.Node) (c carried) {
-	if u.mayBeOld() && !u.Force && u.hasOldData(live) && u.hasNewData(live) {
+	isOpenToOldWrites := u.Bridged && !u.Held
+	if (u.mayBeOld() || isOpenToOldWrites) && !u.Force && u.hasOldData(live) && u.hasNewData(live) {
 		return carried{faults: problem.Faults{u.Run.inDoubt("it has fields of both shapes, and the steps cannot tell which are meant")}}
 	}
 	var err error
