@@ -145,7 +145,7 @@ func TestLargeBackupsAreSplitAndOldOnesGo(t *testing.T) {
 		w.to(w.crd("v1", oldSchema)).migration("v1", "v1", fmt.Sprintf("- set: {spec.size: '%d'}", run+1))
 		w.migrate(migrations.Migrated)
 	}
-	secrets, err := w.kube().CoreV1().Secrets(w.options.Namespace).List(t.Context(), metav1.ListOptions{})
+	secrets, err := w.kube().CoreV1().Secrets(w.options.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "crdshift.dev/backup"})
 	w.must(err)
 	runs := map[string]bool{}
 	for _, secret := range secrets.Items {

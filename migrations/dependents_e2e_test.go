@@ -130,7 +130,7 @@ func (w *world) runAs(rules string) {
 	w.config = rest.CopyConfig(w.cluster.Config)
 	w.config.Impersonate.UserName = name
 	testcluster.Eventually(w, func() error {
-		return kubernetes.NewForConfigOrDie(w.config).RESTClient().Get().AbsPath("/apis", w.group, "v1/widgets").Do(w.Context()).Error()
+		return kubernetes.NewForConfigOrDie(w.config).RESTClient().Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", w.name()).Do(w.Context()).Error()
 	})
 }
 

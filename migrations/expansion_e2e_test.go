@@ -44,8 +44,8 @@ func TestExpandAndContract(t *testing.T) {
 		equal(t, "the status", migrations.CRDStatus{Expanded: true, Problems: []migrations.Problem{}}, migrations.CRDStatus{Expanded: status.Expanded, Problems: status.Problems})
 		equal(t, "the old writers", append([]migrations.OldWriter{}, want...), status.OldWriters)
 	}
-	wantWriters()
-	w.populate("v1", "a", "b") // unchanged
+	wantWriters(migrations.OldWriter{Manager: "owner", Objects: []string{"default/a", "default/b"}}) // until it has applied the new shape
+	w.populate("v1", "a", "b")                                                                       // unchanged
 	wantWriters(migrations.OldWriter{Manager: "operator", Objects: []string{"default/a", "default/b"}}, migrations.OldWriter{Manager: "owner", Objects: []string{"default/a", "default/b"}})
 	w.wantStored("a", "v1", newContent)
 	settled := w.raw()
@@ -116,6 +116,7 @@ func TestAPlainCRDBesideTheConfiguration(t *testing.T) {
 
 func TestAnErasedValueIsFound(t *testing.T) {
 	w := newWorld(t)
+	w.options.NoGuard = true
 	old, next := w.reshaping("v1")
 	w.install(old)
 	apply := func(name, spec string) {

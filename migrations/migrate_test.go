@@ -298,6 +298,7 @@ func TestOthersMetadataOnTheCRDStays(t *testing.T) {
 
 func TestRollbackAfterTheOldCRDWasPutBackByHand(t *testing.T) {
 	w := newWorld(t)
+	w.options.NoGuard = true
 	scenarios["inPlace"](w)
 	objects := w.stored("widgets", "generation")
 	w.migrate(migrations.Migrated)

@@ -164,7 +164,7 @@ func movesRefused(t *testing.T, w *world) {
 		t.Helper()
 		w.texts = slices.Clip(texts)
 		w.moveOf("Widget", "Widget", moveSteps+"\n"+steps)
-		writes := w.recordWrites()
+		writes := w.recordWrites(call.tellsOutcome)
 		w.wantMoveProblem(w.migrate(migrations.Refused).Problems, code, text, names...)
 		equal(t, "the writes", 0, len(writes()))
 	}
@@ -275,7 +275,7 @@ func movesKilled(t *testing.T, w *world, share, shares int) {
 	// How many writes let go of an orphaned object depends on whether the collector is quicker.
 	isObjectWrite := func(c call) bool {
 		isInNamespace := strings.Contains(c.URL.Path, "/namespaces/"+w.options.Namespace+"/") && !strings.Contains(c.URL.Path, "/leases")
-		return c.isWrite() && isInNamespace && !bytes.Contains(c.body, []byte("deletionTimestamp"))
+		return c.isWrite() && isInNamespace && !c.tellsOutcome() && !bytes.Contains(c.body, []byte("deletionTimestamp"))
 	}
 	var count atomic.Int32
 	w.intercept(func(c call) {

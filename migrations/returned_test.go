@@ -35,6 +35,7 @@ func TestMigrateBringsBackWhatTheOldCRDHasPruned(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
+			w.options.NoGuard = true
 			old, next := withReshaping(w, "edited", "reapplied", "status", "untouched")
 			w.migrate(migrations.Migrated)
 			w.must(w.apply("v1", "younger", "{replicas: 7}"))
@@ -61,6 +62,7 @@ func TestMigrateBringsBackWhatTheOldCRDHasPruned(t *testing.T) {
 
 func TestARollbackThatBringsAReturnedCRDBackSaysSo(t *testing.T) {
 	w := newWorld(t)
+	w.options.NoGuard = true
 	scenarios["inPlace"](w)
 	first := w.migrate(migrations.Migrated).Run
 	w.replaceCRD("v1", w.crd("v1", oldSchema))
@@ -81,13 +83,14 @@ func TestARollbackThatBringsAReturnedCRDBackSaysSo(t *testing.T) {
 
 func TestStatusAndHistory(t *testing.T) {
 	w := newWorld(t)
+	w.options.NoGuard = true
 	first := threeReleases(w)
 	status := w.status()
 	equal(t, "the status", migrations.CRDStatus{
 		Name: w.name(), Served: []string{"v1"}, Stored: []string{"v1"}, Includes: "b-to-c", Problems: []migrations.Problem{}, Warnings: []migrations.Problem{},
 		OldWriters: []migrations.OldWriter{},
 		LastRun:    &migrations.LastRun{ID: status.LastRun.ID, Began: status.LastRun.Began, State: "finished", AsLeft: true},
-		LastReport: status.LastReport, Guarded: w.holds(),
+		LastReport: status.LastReport,
 	}, status)
 	equal(t, "the run of the last report", status.LastRun.ID, status.LastReport.Run)
 

@@ -39,7 +39,7 @@ func TestClientsOfARemovedVersion(t *testing.T) {
 	watch.Stop()
 
 	s.sh("kubectl label -n NS widgets.v1beta1.GROUP a x=y --field-manager=elder")
-	s.foresees("DIR/new.yaml", hazard.VersionInUse, "have written: elder")
+	s.finds("--crd DIR/new.yaml", hazard.VersionInUse, "have written: elder")
 }
 
 func TestAdmissionThatIsTiedToAVersion(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAdmissionThatIsTiedToAVersion(t *testing.T) {
 	s.install(plainCRD)
 	s.write("beside.yaml", widgets(version("v1", stored, sized), version("v2", served, sized)))
 	s.write("instead.yaml", widgets(version("v2", stored, sized)))
-	t.Cleanup(func() { s.sh("kubectl delete validatingwebhookconfiguration NS") })
+	defer s.sh("kubectl delete validatingwebhookconfiguration NS")
 	for _, c := range []struct{ version, policy, path, cause string }{
 		{"*", "Equivalent", "beside", "will get objects at v2"},
 		{"v1", "Exact", "beside", "no write at v2"},
@@ -71,10 +71,10 @@ func TestObjectsThatSetADeprecatedField(t *testing.T) {
 	s.install(widgets(version("v1", stored, field)))
 	s.apply(widget("name: sets", "size: 2"), widget("name: defaults", ""))
 	s.write("new.yaml", widgets(version("v1", stored, strings.Replace(field, "NOTICE", "Deprecated: use replicas.", 1))))
-	if h := s.foresees("DIR/new.yaml", hazard.FieldDeprecated, "spec.size: Deprecated: use replicas."); strings.Join(h.Objects, " ") != s.expand("NS/sets") {
-		t.Errorf("it names %v", h.Objects)
+	found := s.finds("--crd DIR/new.yaml", hazard.FieldDeprecated, "spec.size: Deprecated: use replicas.", "NS/sets")
+	if evidence := strings.Join(found.Evidence, " "); strings.Contains(evidence, "defaults") {
+		t.Errorf("it names an object that has only the default: %s", evidence)
 	}
-	s.finds("--crd DIR/new.yaml", hazard.FieldDeprecated, "NS/sets")
 }
 
 func TestHelmUpgradesFromAFailedRecordToo(t *testing.T) {

@@ -90,7 +90,7 @@ func TestItSaysWhatThePrivateVersionMeansForClients(t *testing.T) {
 
 func TestTheOldCRDIsBack(t *testing.T) {
 	s := newUpgrade(t)
-	s.sh("cp DIR/installed.yaml DIR/old.yaml; crdshift migrate -n NS --settle 0 " + release + "; crdshift status widgets.GROUP")
+	s.sh("cp DIR/installed.yaml DIR/old.yaml; crdshift migrate -n NS --settle 0 --guard=false " + release + "; crdshift status widgets.GROUP")
 	for _, how := range []string{"apply --server-side --force-conflicts", "replace"} {
 		s.sh("kubectl " + how + " --field-manager=gitops --validate=false -f DIR/old.yaml")
 		s.finds("-n NS "+named, doctor.CRDReturned, "gitops has put an older CRD back", "spec.size")

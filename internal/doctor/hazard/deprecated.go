@@ -12,13 +12,14 @@ import (
 	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // deprecatedFields finds the objects that set a field which the release deprecates.
 func (c *Cluster) deprecatedFields(ctx context.Context, upgrades []Upgrade) (hazards []Hazard, _ error) {
 	for _, u := range upgrades {
 		resource := resourceOf(u.Live)
-		fields := diff.NewlyDeprecated(u.Live, u.Target, resource.Version)
+		fields := diff.NewlyDeprecated(u.Live, crd.Contracted(u.Target), resource.Version)
 		if len(fields) == 0 {
 			continue
 		}
