@@ -3,12 +3,14 @@
 package doctor_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
 )
@@ -31,12 +33,13 @@ func TestClientsOfARemovedVersion(t *testing.T) {
 	s.foreseesNothing("DIR/new.yaml")
 
 	beta := schema.GroupVersionResource{Group: s.expand("GROUP"), Version: "v1beta1", Resource: "widgets"}
-	watch, err := dynamic.NewForConfigOrDie(s.cluster.Config).Resource(beta).Watch(t.Context(), metav1.ListOptions{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	watching, stop := context.WithCancel(t.Context())
+	defer stop()
+	// The API server ends a watch that comes before its cache is filled, and an informer tries again.
+	informer := dynamicinformer.NewFilteredDynamicInformer(dynamic.NewForConfigOrDie(s.cluster.Config), beta, metav1.NamespaceAll, 0, nil, nil)
+	go informer.Informer().RunWithContext(watching)
 	s.finds("--crd DIR/new.yaml", hazard.VersionInUse, "v1beta1, which 1 client is watching")
-	watch.Stop()
+	stop()
 
 	s.sh("kubectl label -n NS widgets.v1beta1.GROUP a x=y --field-manager=elder")
 	s.finds("--crd DIR/new.yaml", hazard.VersionInUse, "have written: elder")
