@@ -29,6 +29,18 @@ func TestStatusShowsTheLastReportUntilThereIsNewsOfItsOwn(t *testing.T) {
 	w.wantProblem(last.Warnings, migrations.CodeDataDestroyed, "spec.size", "a")
 }
 
+func TestARunWithNothingLeftToRewriteStillLeavesItsWarnings(t *testing.T) {
+	w := newWorld(t)
+	w.install(w.crd("v1", integers("a")))
+	w.must(w.apply("v1", "w", "{a: 1}"))
+	w.to(w.crd("v1", integers("b"))).migration("v1", "v1", move("a", "b"))
+	w.must(w.patch("user", "v1", "w", `metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"spec":{"a":1}}'}}`))
+	w.replaceCRD("v1", w.options.CRDs[0])
+	w.must(w.patch("operator", "v1", "w", "metadata: {labels: {a: b}}"))
+	w.migrate(migrations.UpToDate)
+	w.wantProblem(w.status().LastReport.Warnings, migrations.CodeDataDestroyed, "spec.a", "w")
+}
+
 func TestAValueThatTheOldOperatorErasesAfterTheRunIsNamed(t *testing.T) {
 	w := newWorld(t)
 	old, _ := withReshaping(w, "a", "b")

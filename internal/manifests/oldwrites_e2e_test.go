@@ -39,6 +39,7 @@ func TestTheJobExpandsAndTheNextContracts(t *testing.T) {
 	// What expand prints is what the Job has installed, and the other commands see through it.
 	n.sh("crdshift expand --old-crd old-crd.yaml " + files + service + ` >expanded.yaml
 		kubectl diff --server-side --force-conflicts -f expanded.yaml
+		kubectl apply --server-side --field-manager=helm --dry-run=server -f expanded.yaml
 		crdshift diff cluster crd.yaml; crdshift diff crd.yaml expanded.yaml`)
 	n.want("(crdshift doctor "+files+" || true) | grep -c 'StaleCRD\\|HiddenData\\|OldManifest' || true", "0")
 	n.want("crdshift migrate -m migration.yaml --crd expanded.yaml -n $NS | tail -1", "Nothing to do.")

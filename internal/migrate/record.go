@@ -24,7 +24,7 @@ const (
 	maxEvents = 3
 )
 
-// record stores a report for each CRD. A command with nothing to do leaves the last one, unless that tells of a failure.
+// record stores a report for each CRD. A command with nothing to do or to say leaves the last one, unless that tells of a failure.
 // It comes last, so a store that refuses it changes no outcome.
 func (p *pipeline) record(ctx context.Context, command string, report *Report) {
 	if isHeld(report.Err) || p.run.LostLock() != nil {
@@ -38,10 +38,11 @@ func (p *pipeline) record(ctx context.Context, command string, report *Report) {
 	}
 	_ = kube.EachCRD(p.upgrades, func(u *crdUpgrade) error {
 		live := u.crd.Live()
-		if report.Outcome == UpToDate && (live == nil || !isFailure(journal.LastReport(earlier, live))) {
+		stored := report.about(u.crd.Name, command)
+		hasNews := u.active && len(stored.Warnings) > 0
+		if report.Outcome == UpToDate && !hasNews && (live == nil || !isFailure(journal.LastReport(earlier, live))) {
 			return nil
 		}
-		stored := report.about(u.crd.Name, command)
 		if live != nil {
 			stored.UID = live.UID
 		}

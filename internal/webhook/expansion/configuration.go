@@ -66,7 +66,8 @@ func (v *version) webhook(c *definition, subresource string, signs []sign, clien
 		Name: name + marks.AdmissionSuffix, ClientConfig: clientAt(client, v.route.Path()), AdmissionReviewVersions: []string{"v1"},
 		Rules: []admissionv1.RuleWithOperations{{
 			Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
-			Rule:       admissionv1.Rule{APIGroups: []string{c.Spec.Group}, APIVersions: []string{v.name}, Resources: []string{resource}},
+			// The list is atomic, so an apply that leaves out the default scope conflicts with whoever has written it before.
+			Rule: admissionv1.Rule{APIGroups: []string{c.Spec.Group}, APIVersions: []string{v.name}, Resources: []string{resource}, Scope: new(admissionv1.AllScopes)},
 		}},
 		MatchPolicy: new(admissionv1.Exact), FailurePolicy: new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone),
 		// Another webhook, such as the old operator's, may put an old field in later.
