@@ -3,6 +3,7 @@ package migrations_test
 import (
 	"errors"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -48,6 +49,17 @@ func (w *world) wantSpecThroughout(name string, specs map[string]string) (reads 
 		c.send(reply)
 	})
 	return count.Load
+}
+
+func TestAHostedWebhookThatNeverAnswersIsNamed(t *testing.T) {
+	w := newWorld(t)
+	scenarios["hostedWebhook"](w)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	w.must(err)
+	defer silent.Close()
+	w.options.WebhookURL = "https://" + silent.Addr().String()
+	w.wantProblem(w.migrate(migrations.Refused).Problems, migrations.CodeConversionFailing, "no answer from the conversion webhook")
+	w.wantStored("a", "v1", oldContent)
 }
 
 func TestAHostedRunFailsNoRead(t *testing.T) {

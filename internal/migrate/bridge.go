@@ -2,12 +2,14 @@ package migrate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/method"
+	"github.com/crdshift/crdshift/internal/migrate/objects"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -98,6 +100,10 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 		if err := u.installBridge(ctx, crd.StorageVersion(u.crd.Live())); err != nil {
 			return err
 		}
+		if u.strategy.AwaitsWebhook && u.isWebhookSilent(ctx) {
+			u.notes.Fail(conversionFault(fmt.Errorf("the API server has had no answer from the conversion webhook within %s", webhookTime), u.strategy))
+			return nil
+		}
 		err := u.checkObjects(ctx, func(*problem.Fault) bool { return false })
 		if err == nil {
 			return u.crd.Unchanged(ctx)
@@ -118,6 +124,14 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// isWebhookSilent finds a firewall that drops the API server's calls. A list would wait for each of its retries.
+func (u *crdUpgrade) isWebhookSilent(ctx context.Context) bool {
+	limited, cancel := context.WithTimeout(ctx, webhookTime)
+	defer cancel()
+	_ = objects.TryConversion(limited, u.client, u.crd.Live(), u.predictions.first) // the check reports a webhook that refuses
+	return limited.Err() != nil && ctx.Err() == nil
 }
 
 // replacedOr returns the cause behind an error of a request, if that is a replaced CRD.
