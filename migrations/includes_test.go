@@ -195,3 +195,17 @@ func TestNoOrderOfTheWebhookAndTheCRDLosesData(t *testing.T) {
 		wantAll(w)
 	})
 }
+
+func TestAConfirmedObjectThatGetsAnOldFieldAgainIsNotConvertedTwice(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	w.install(w.crd("v1", integers("a", "b", "c", "d")))
+	w.must(w.apply("v1", "w", "{b: 2, c: 3, d: 4}"))
+	w.namedMigration("gives-up", "v1", "v1", move("a", "x"))
+	w.namedMigration("reuses", "v1", "v1", move("b", "a")+"\n"+move("c", "q")+"\n"+move("d", "z"))
+	w.to(w.crd("v1", integers("x", "a", "q", "z")))
+	w.signalAt(os.Kill, 1, writing("/widgets/w"), "migrate")
+	w.must(w.patch("admin", "v1", "w", "metadata: {annotations: {crdshift.dev/checked: "+w.status().LastRun.ID+"}}"))
+	w.must(w.patch("user", "v1", "w", "spec: {q: null, c: 5}"))
+	w.wantInDoubt(w.migrate, migrations.Unfinished, "w")
+	equal[any](t, "the reused field", int64(2), valueAt(w.get("v1", "w").Object, "spec.a"))
+}

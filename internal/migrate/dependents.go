@@ -3,7 +3,9 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -65,10 +67,20 @@ func (u *crdUpgrade) warnOfUnseenDependents(found objects.Found) {
 	}
 }
 
+// collectorTime is for a garbage collector that has read a reference just before it was mended, and has yet to ask for the owner.
+const collectorTime = 3 * time.Second
+
 // mendReferences comes while both versions are served.
 func (p *pipeline) mendReferences(ctx context.Context) error {
-	_, err := p.mendOwnerReferences(ctx, only(p.active(), (*crdUpgrade).losesAVersion))
-	return cmp.Or(err, p.problems())
+	owners := only(p.active(), (*crdUpgrade).losesAVersion)
+	found, err := p.mendOwnerReferences(ctx, owners)
+	if err := cmp.Or(err, p.problems()); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(owners, func(u *crdUpgrade) bool { return len(u.stale(found)) > 0 }) {
+		return kube.Sleep(ctx, collectorTime)
+	}
+	return nil
 }
 
 // stale returns the dependents with references that the target does not serve.

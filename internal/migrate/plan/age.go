@@ -54,7 +54,12 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 		return nil
 	}
 	isReshaped := o.Bridged && len(newData(input, f.oldSchema(cr.Version(input)), f.Target.Schema)) > 0 && !cr.UntouchedSince(o.Live, f.Run.Since)
-	if f.knowsAge(o, from) && (!isReshaped || from.isChecked || from.entry != nil && !from.isEdited) {
+	isJournalled := from.entry != nil && !from.isEdited
+	// A person's word does not count for this: the object may have been written again since.
+	if isReshaped && !isJournalled && f.hasBothShapes(cr.Main(input)) {
+		return f.Run.inDoubt(causeReusedName)
+	}
+	if f.knowsAge(o, from) && (!isReshaped || from.isChecked || isJournalled) {
 		return nil
 	}
 	f.isConverted = true
@@ -62,6 +67,10 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 		return nil
 	}
 	return f.Run.inDoubt(causeReusedName)
+}
+
+func (f Forward) hasBothShapes(object *jsontree.Node) bool {
+	return !f.hasNoOldData(object) && len(newData(object, f.oldSchema(cr.Version(object)), f.Target.Schema)) > 0
 }
 
 const causeReusedName = "it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense"
