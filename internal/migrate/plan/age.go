@@ -56,7 +56,7 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 	isReshaped := o.Bridged && len(newData(input, f.oldSchema(cr.Version(input)), f.Target.Schema)) > 0 && !cr.UntouchedSince(o.Live, f.Run.Since)
 	isJournalled := from.entry != nil && !from.isEdited
 	// A person's word does not count for this: the object may have been written again since.
-	if isReshaped && !isJournalled && f.hasBothShapes(cr.Main(input)) {
+	if isReshaped && !isJournalled && f.hasBothShapes(input) {
 		return f.Run.inDoubt(causeReusedName)
 	}
 	if f.knowsAge(o, from) && (!isReshaped || from.isChecked || isJournalled) {
@@ -69,8 +69,10 @@ func (f Forward) checkAge(o Object, from origin, input *jsontree.Node, c *conver
 	return f.Run.inDoubt(causeReusedName)
 }
 
+// hasBothShapes leaves out the status, which is written apart.
 func (f Forward) hasBothShapes(object *jsontree.Node) bool {
-	return !f.hasNoOldData(object) && len(newData(object, f.oldSchema(cr.Version(object)), f.Target.Schema)) > 0
+	main := cr.Main(object)
+	return !f.hasNoOldData(main) && len(newData(main, f.oldSchema(cr.Version(object)), f.Target.Schema)) > 0
 }
 
 const causeReusedName = "it was written during the run, and has a name that the Migrations give up and use again: it cannot be told in which sense"
