@@ -2,6 +2,7 @@ package migrations_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -86,6 +87,27 @@ func TestAnObjectThatGetsBothShapesUnderARollbacksBridgeIsNamed(t *testing.T) {
 		return isBridged.Load() && c.isList()
 	}, func() { w.check(w.patch("user", "v1", "a", "spec: {size: 8}")) })
 	w.wantInDoubt(w.rollback, migrations.Unfinished, "a")
+}
+
+func TestADroppedFieldComesBackToAStatusThatIsEditedInTheOldShape(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	const schema = "spec: {type: object, properties: {%s: {type: integer}}}\nstatus: {type: object, properties: {%s}}"
+	w.install(w.crd("v1", fmt.Sprintf(schema, "a", "ready: {type: integer}, gone: {type: integer}")))
+	w.must(w.apply("v1", "w", "{a: 1}"))
+	w.must(w.patch("operator", "v1", "w", "status: {ready: 2, gone: 3}"))
+	w.to(w.crd("v2", fmt.Sprintf(schema, "b", "available: {type: integer}")))
+	w.migration("v1", "v2", move("a", "b")+"\n- move: {from: status.ready, to: status.available}\n- remove: status.gone")
+	w.migrate(migrations.Migrated)
+	var isBridged atomic.Bool
+	w.signalAt(os.Kill, 1, func(c call) bool {
+		if c.writes(w.name()) && bytes.Contains(c.body, []byte("crdshiftStoredAs")) {
+			isBridged.Store(true)
+		}
+		return isBridged.Load() && c.isList()
+	}, "rollback", w.name())
+	w.must(w.patch("operator", "v1", "w", "status: {available: null, ready: 7}"))
+	w.rollback(migrations.RolledBack)
+	w.wantStored("w", "v1", "{spec: {a: 1}, status: {ready: 7, gone: 3}}")
 }
 
 // Only a bridge takes the old shape, in which a person has to write an object that is in doubt.

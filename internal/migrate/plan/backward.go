@@ -93,7 +93,7 @@ func (b Backward) Plan(o Object) Change {
 		}
 		return failure(c.faults...)
 	}
-	change := j.change(o, from, u.withNewestDropped(c.after, from.object))
+	change := j.change(o, from, u.withNewestDropped(c, from.object))
 	change.Warnings, change.Dropped = append(change.Warnings, c.warnings...), c.dropped
 	change.Warnings = append(change.Warnings, b.lostSince(o, from)...)
 	change.Force = b.Strategy.ForceWrite && !cr.UntouchedSince(o.Live, b.Run.Since)

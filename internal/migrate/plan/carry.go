@@ -22,6 +22,8 @@ type carried struct {
 	// origin is set if it has gone through steps. Else original, which may be nil, is the object from before the upgrade.
 	origin   managedfields.Origin
 	original *jsontree.Node
+	// isAsEdited is true if a part stays as someone has written it in the old shape, with nothing from the backup.
+	isAsEdited bool
 	// unstashed is what the stash has held for a version, or a shape, that the old CRD lacks.
 	unstashed []engine.Stashed
 	// dropped holds what --force drops.

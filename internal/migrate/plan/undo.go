@@ -48,6 +48,7 @@ func (u undoing) goBack(object *jsontree.Node) carried {
 	switch {
 	case isExact && u.fitsOld(c.after):
 	case u.wasEditedInOldShape(latest, states, plain, c.after):
+		c.isAsEdited = true
 	case !u.canCarry(cr.Version(latest.after)):
 		c = u.withoutInverse(latest, states, plain)
 	default:

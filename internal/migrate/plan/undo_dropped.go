@@ -25,9 +25,10 @@ func (u undoing) hasOldOriginal() bool {
 
 // withNewestDropped gives an object in the old shape the last value that each such field is known to have had.
 // upgraded is what the rollback has made it from. If that has a stash, a webhook has kept those values up to date.
-func (u undoing) withNewestDropped(object, upgraded *jsontree.Node) *jsontree.Node {
+func (u undoing) withNewestDropped(c carried, upgraded *jsontree.Node) *jsontree.Node {
+	object := c.after
 	hasStash := cr.Annotation(upgraded, engine.StashAnnotation) != nil && cr.Version(upgraded) != u.Strategy.Version && !u.isWhole
-	hasUsedTheOnlyEntry := len(u.History.Entries) == 1 && u.hasOldOriginal() && !u.isWhole
+	hasUsedTheOnlyEntry := len(u.History.Entries) == 1 && u.hasOldOriginal() && !u.isWhole && !c.isAsEdited
 	var states []*jsontree.Node
 	if !hasStash && !hasUsedTheOnlyEntry {
 		for _, e := range u.History.Entries {
