@@ -31,13 +31,13 @@ func (e *exam) checkReturned(ctx context.Context) {
 		e.addLosses(e.kinds[i], c.Problems, Error)
 		e.addLosses(e.kinds[i], c.Warnings, Warning)
 		for _, p := range c.Problems {
-			switch {
-			case p.Code == migrations.CodeAdmissionFailing:
+			switch p.Code {
+			case migrations.CodeAdmissionFailing:
 				e.add(Finding{
 					Code: AdmissionFailing, Severity: Error, Object: e.kinds[i].object(), Cause: p.Cause, Advice: p.Cure,
 					Evidence: []string{fmt.Sprintf("it is expanded: %t", c.Expanded)},
 				})
-			case p.Code == migrations.CodeCRDReturned:
+			case migrations.CodeCRDReturned:
 				e.add(Finding{
 					Code: CRDReturned, Severity: Error, Object: e.kinds[i].object(), Cause: p.Cause, Advice: p.Cure,
 					Evidence: []string{fmt.Sprintf("its schemas are not those that run %s has left", c.LastRun.ID)},
