@@ -2,6 +2,8 @@
 KUBE_VERSIONS ?= 1.34 1.29
 # Patterns of packages that `make e2e` leaves out.
 EXCEPT ?=
+# The tests of ./migrations that `make race` runs.
+RACE_ONLY ?= .
 # The seeds of `make soak` for each of those versions. Each version gets its own.
 SOAK_SEEDS ?= 100
 # The first of those seeds.
@@ -18,6 +20,8 @@ CLUSTER_PACKAGES = $(filter-out $(EXCEPT),$(shell go list -tags e2e -f '{{.Impor
 BENCH_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Benchmark' .)))
 # Without inlining, Kubernetes compiles a sixth faster.
 RACE := -race -gcflags=all=-l
+RACE_TEST = assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
+	$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded
 # These two are about megabytes of text, which take minutes under the race detector.
 SLOW_UNDER_RACE := TestLargeBackupsAreSplit|TestAnObjectThatWouldFitOnlyWithoutItsOwners
 
@@ -42,8 +46,8 @@ endif
 
 race: ## Run the migrator's tests with the race detector, on a real kube-apiserver
 	CGO_ENABLED=1 go build $(RACE) $(LINK) -o '$(BIN)-race' ./cmd/crdshift
-	assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBUILDER_ASSETS=$$assets CGO_ENABLED=1 GORACE=halt_on_error=1 \
-		$(subst $(BIN),$(BIN)-race,$(GO_TEST)) $(RACE) -tags e2e,noembedded -skip '$(SLOW_UNDER_RACE)' ./migrations/... ./internal/migrate/... ./internal/kube $(ARGS)
+	$(RACE_TEST) ./internal/migrate/... ./internal/kube $(ARGS)
+	$(RACE_TEST) -run '$(RACE_ONLY)' -skip '$(SLOW_UNDER_RACE)' ./migrations $(ARGS)
 
 soak: build ## Run the long campaign of the migrator against its model
 	@set -e; last=$$(($(SOAK_FROM) - 1)); for version in $(KUBE_VERSIONS); do \
