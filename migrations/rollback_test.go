@@ -74,18 +74,23 @@ func TestWritesDuringARollbackAreNamedAndCarriedBack(t *testing.T) {
 	}
 }
 
+// listUnderBridge matches the lists that follow the bridge of a run which converts in place.
+func listUnderBridge(w *world) func(call) bool {
+	var isBridged atomic.Bool
+	return func(c call) bool {
+		if c.writes(w.name()) && bytes.Contains(c.body, []byte("crdshiftStoredAs")) {
+			isBridged.Store(true)
+		}
+		return isBridged.Load() && c.isList()
+	}
+}
+
 // The stash would take one of the two values, and the old version show only the other.
 func TestAnObjectThatGetsBothShapesUnderARollbacksBridgeIsNamed(t *testing.T) {
 	w := newWorldWithNoHold(t)
 	scenarios["webhook"](w)
 	w.migrate(migrations.Migrated)
-	var isBridged atomic.Bool
-	w.before(func(c call) bool {
-		if c.writes(w.name()) && bytes.Contains(c.body, []byte("crdshiftStoredAs")) {
-			isBridged.Store(true)
-		}
-		return isBridged.Load() && c.isList()
-	}, func() { w.check(w.patch("user", "v1", "a", "spec: {size: 8}")) })
+	w.before(listUnderBridge(w), func() { w.check(w.patch("user", "v1", "a", "spec: {size: 8}")) })
 	w.wantInDoubt(w.rollback, migrations.Unfinished, "a")
 }
 
@@ -98,13 +103,7 @@ func TestADroppedFieldComesBackToAStatusThatIsEditedInTheOldShape(t *testing.T) 
 	w.to(w.crd("v2", fmt.Sprintf(schema, "b", "available: {type: integer}")))
 	w.migration("v1", "v2", move("a", "b")+"\n- move: {from: status.ready, to: status.available}\n- remove: status.gone")
 	w.migrate(migrations.Migrated)
-	var isBridged atomic.Bool
-	w.signalAt(os.Kill, 1, func(c call) bool {
-		if c.writes(w.name()) && bytes.Contains(c.body, []byte("crdshiftStoredAs")) {
-			isBridged.Store(true)
-		}
-		return isBridged.Load() && c.isList()
-	}, "rollback", w.name())
+	w.signalAt(os.Kill, 1, listUnderBridge(w), "rollback", w.name())
 	w.must(w.patch("operator", "v1", "w", "status: {available: null, ready: 7}"))
 	w.rollback(migrations.RolledBack)
 	w.wantStored("w", "v1", "{spec: {a: 1}, status: {ready: 7, gone: 3}}")
