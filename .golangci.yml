@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [e2e, node]
   timeout: 35m # CI gives it only the time that the tests leave
 
 linters:

@@ -25,7 +25,7 @@ RACE_TEST = assets=$${KUBEBUILDER_ASSETS:-$$(hack/tools.sh kube 1.34)} && KUBEBU
 # These two are about megabytes of text, which take minutes under the race detector.
 SLOW_UNDER_RACE := TestLargeBackupsAreSplit|TestAnObjectThatWouldFitOnlyWithoutItsOwners
 
-.PHONY: build test e2e race soak lint demo bench image dist help
+.PHONY: build test e2e race node gitops soak lint demo bench image dist help
 
 build: ## Build bin/crdshift
 	go build $(LINK) -o '$(BIN)' ./cmd/crdshift
@@ -49,6 +49,12 @@ race: ## Run the migrator's tests with the race detector, on a real kube-apiserv
 	$(RACE_TEST) ./internal/migrate/... ./internal/kube $(ARGS)
 	$(RACE_TEST) -run '$(RACE_ONLY)' -skip '$(SLOW_UNDER_RACE)' ./migrations $(ARGS)
 
+node: ## Run Helm and kubectl against a real kubelet, in namespaces of its own; needs root
+	hack/shipping.sh -test.skip '^TestArgoCD' $(ARGS)
+
+gitops: ## Run Argo CD against such a node
+	tools=$$(hack/tools.sh gitops) && PATH=$$tools:$$PATH hack/shipping.sh -test.run '^TestArgoCD' $(ARGS)
+
 soak: build ## Run the long campaign of the migrator against its model
 	@set -e; last=$$(($(SOAK_FROM) - 1)); for version in $(KUBE_VERSIONS); do \
 		seeds=$$((last + 1))-$$((last + $(SOAK_SEEDS))); last=$$((last + $(SOAK_SEEDS))); \
@@ -59,7 +65,7 @@ soak: build ## Run the long campaign of the migrator against its model
 
 lint: ## Run golangci-lint and go vet on all code, tests included
 	tools=$$(hack/tools.sh lint) && "$$tools/golangci-lint" run ./...
-	go vet -tags e2e ./...
+	go vet -tags e2e,node ./...
 
 demo: build ## Break an operator's upgrade on the embedded API server, and fix it
 	CRDSHIFT_BIN='$(BIN)' go run $(LINK) ./hack/demo $(ARGS)

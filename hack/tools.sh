@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Installs a set of programs from conda-forge, once, and prints its bin directory.
 #
-#   hack/tools.sh kube 1.34    kube-apiserver, kubectl, etcd, helm (4), helm3 and kustomize
+#   hack/tools.sh kube 1.34    the servers of Kubernetes, kubectl, etcd, helm (4), helm3 and kustomize
+#   hack/tools.sh gitops       argocd and redis-server
+#   hack/tools.sh prometheus   promtool
 #   hack/tools.sh lint         golangci-lint
 set -euo pipefail
 
@@ -31,12 +33,20 @@ kube)
   provide helm-3 kubernetes-helm=3.19
   [ -e "$root/$name/bin/helm3" ] || ln -sf ../../helm-3/bin/helm "$root/$name/bin/helm3"
   ;;
+gitops)
+  name=gitops
+  provide "$name" argocd-cli=3.4 redis-server
+  ;;
+prometheus)
+  name=prometheus
+  provide "$name" prometheus
+  ;;
 lint)
   name=lint
   provide "$name" golangci-lint=2.12.2
   ;;
 *)
-  echo "usage: $0 kube VERSION | lint" >&2
+  echo "usage: $0 kube VERSION | gitops | prometheus | lint" >&2
   exit 2
   ;;
 esac

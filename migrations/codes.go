@@ -50,8 +50,6 @@ const (
 	CodeCreatedSince = problem.CreatedSince
 	// CodeRollbackFailed says that Options.RollbackOnFailure has not undone the run.
 	CodeRollbackFailed = problem.RollbackFailed
-	// CodeHasDependents is in no report: every version stays served, so the garbage collector finds each owner.
-	CodeHasDependents = problem.HasDependents
 	// CodeNotEstablished says that the API server does not or would not serve a CRD, as when its names clash.
 	CodeNotEstablished = problem.NotEstablished
 	// CodeHistoryConflict says that the CRD has been through other Migrations than the given ones.

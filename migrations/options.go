@@ -89,9 +89,13 @@ type Options struct {
 	// an earlier release's. Report.Undone names them. It is for a hook that Helm's rollback runs.
 	AllowRollback bool
 	// Installation names, within Namespace, the installation that this run upgrades, such as a Helm release.
-	// AllowRollback then undoes only that installation's runs. The run comes before the rest of the release, so
-	// it converts in place, and does not wait for a webhook that the release brings.
+	// AllowRollback then undoes only that installation's runs. Unless Stop is set, the run stops the operators in
+	// Namespace that would erase values. It comes before the rest of the release, so it counts on no webhook of that.
 	Installation string
+	// Hook, with Installation, is PreHook for a run before the release is applied, and PostHook for one after that. Where
+	// the release brings a conversion webhook and keeps every version, the first ends as Deferred and the second rewrites
+	// the objects. The second also starts an operator that the release has left stopped.
+	Hook Hook
 	// AcceptOldWrites ends with CRDs that still take the shapes from before the Migrations within a version,
 	// and has the webhook at WebhookService or WebhookURL convert such writes. It prevents an unconverted manifest
 	// from being refused or pruned. A later run without it contracts the CRDs.
@@ -106,6 +110,15 @@ type Options struct {
 	Force bool
 }
 
+// Hook says where a run stands in a release.
+type Hook string
+
+// The values of Options.Hook.
+const (
+	PreHook  = Hook(migrate.PreHook)
+	PostHook = Hook(migrate.PostHook)
+)
+
 // ErrTerminated is a cause for context.WithCancelCause. It ends a run with no rollback, for the next process to resume.
 var ErrTerminated = migrate.ErrTerminated
 
@@ -116,6 +129,8 @@ type Progress struct {
 	CRD   string
 	// Done counts objects. Total is zero where it is not known.
 	Done, Total int
+	// For says, with PhaseWait, what the run is waiting for.
+	For string
 }
 
 // The values of Progress.Phase. A rollback has PhaseRollback in place of PhaseRewrite.
@@ -128,14 +143,20 @@ const (
 	PhaseRollback = migrate.PhaseRollback
 	// PhaseMove counts the objects that go to another group or kind. Its CRD is the one that they leave.
 	PhaseMove = migrate.PhaseMove
-	// PhaseOutage is never reported: every version stays served.
-	PhaseOutage = "outage"
+	// PhaseWait has no CRD, and Progress.For.
+	PhaseWait = migrate.PhaseWait
 )
 
 func (o Options) forRollback() (r migrate.Request, err error) {
 	r = migrate.Request{BypassWebhooks: o.BypassWebhooks, Sample: o.Sample, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
 	if o.Progress != nil {
-		r.Progress = func(phase, crd string, done, total int) { o.Progress(Progress{phase, crd, done, total}) }
+		r.Progress = func(phase, crd string, done, total int) {
+			if phase == PhaseWait {
+				o.Progress(Progress{Phase: phase, For: crd})
+				return
+			}
+			o.Progress(Progress{Phase: phase, CRD: crd, Done: done, Total: total})
+		}
 	}
 	r.Settings, err = run.Settings{Namespace: o.Namespace, BackupDir: o.BackupDir, Concurrency: o.Concurrency, QPS: o.QPS, Settle: kube.Settle(o.Settle)}.WithDefaults()
 	if err == nil && o.HostWebhook != "" {
@@ -174,6 +195,9 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 	r.DeleteMoved, r.HelmTemplates = o.DeleteMoved, o.HelmTemplates
 	if o.Installation != "" {
 		r.Installation = r.Settings.Namespace + "/" + o.Installation
+	}
+	if r.Hook = migrate.Hook(o.Hook); o.Hook != "" && (o.Installation == "" || o.Hook != PreHook && o.Hook != PostHook) {
+		return r, errors.New("--hook is pre or post, and needs --installation")
 	}
 	r.FixOwnerReferences, r.RollbackOnFailure, r.WithoutWebhook = o.FixOwnerReferences, o.RollbackOnFailure, o.WithoutWebhook
 	if o.HostWebhook == "" {

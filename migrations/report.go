@@ -38,6 +38,8 @@ const (
 	// UpToDate means that there was nothing to do.
 	UpToDate Outcome = migrate.UpToDate
 	Migrated Outcome = migrate.Migrated
+	// Deferred means that the objects have been checked and the CRDs installed. The post hook finishes the run.
+	Deferred Outcome = migrate.Deferred
 	// RolledBack is a success for Rollback, and a failure for Migrate.
 	RolledBack Outcome = migrate.RolledBack
 	// Refused means that this run has left the cluster as it found it.
@@ -96,8 +98,6 @@ const (
 	MethodWebhook = method.Webhook
 	// MethodHostedWebhook does that with a webhook in the run's own process.
 	MethodHostedWebhook = method.HostedWebhook
-	// MethodPrivateVersion is in no report: such a run has MethodInPlace.
-	MethodPrivateVersion = "privateVersion"
 )
 
 // Counts sorts objects by what becomes of them. With the outcomes Ready and Refused they

@@ -69,7 +69,7 @@ func (f *expandFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *expandFlags) client() (*apiextensionsv1.WebhookClientConfig, error) {
-	service, err := parseServiceReference(f.service)
+	service, err := parseServiceReference(f.service, "")
 	if err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ func newManifestsJobCommand() *cobra.Command {
 		Long: `Print a Job that runs migrate and rolls back if it fails, with its files in
 ConfigMaps and a service account that has only the permissions that the run needs.
 
-Where a Migration crosses versions and no conversion webhook is at work, the Job
-converts in place. After a revert, the earlier release's Job rolls the objects back.`,
+It stops its own release's operator where objects change their shape. After a revert,
+the earlier release's Job rolls the objects back.`,
 		Example: `  crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" -n shop | kubectl apply -f -
   crdshift manifests job -m migrations/ --crd crds/ --image "$IMAGE" --hook helm > chart/templates/migrate.yaml`,
 		Args: cobra.NoArgs,
@@ -54,7 +54,7 @@ converts in place. After a revert, the earlier release's Job rolls the objects b
 	}
 	files.bind(cmd, &o.Options)
 	flags := cmd.Flags()
-	flags.StringVar(&o.Hook, "hook", "", "make it a hook that runs before each install, upgrade and rollback, for this `TOOL`: helm or argocd")
+	flags.StringVar(&o.Hook, "hook", "", "run it before and after each install, upgrade and rollback, for this `TOOL`: helm or argocd")
 	flags.StringArrayVar(&o.Stop, "stop", nil, stopUsage)
 	flags.BoolVar(&o.BypassWebhooks, "bypass-webhooks", false, "exempt the Job from admission webhooks and policies while it runs")
 	guardFlag{&o.Guard, new(bool), &o.NoGuard}.bind(cmd)
@@ -63,7 +63,7 @@ converts in place. After a revert, the earlier release's Job rolls the objects b
 	flags.BoolVar(&o.FixOwnerReferences, "fix-owner-references", false, "fail unless the owner references in --owned-resource can be mended")
 	flags.StringArrayVar(&o.OwnedResources, "owned-resource", nil, "`RESOURCE.GROUP` whose owner references to mend when a version goes or a kind moves, or none; repeatable")
 	flags.StringArrayVar(&o.Plurals, "plural", nil, "the resource of an emitted or a moving kind that is neither built in nor in --crd, as `KIND.GROUP=PLURAL`; repeatable")
-	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `NAMESPACE/NAME[:PORT]`")
+	flags.StringVar(&o.WebhookService, "webhook-service", "", "point the CRDs' conversion at this `[NAMESPACE/]NAME[:PORT]`")
 	flags.StringVar(&o.WebhookURL, "webhook-url", "", "point the CRDs' conversion at this `URL`")
 	flags.StringVar(&caFile, "webhook-ca", "", "`FILE` of the CAs that the API server is to trust for that Service or URL")
 	flags.BoolVar(&o.HostWebhook, "host-webhook", false, "serve the conversion from the Job's pod; if that pod dies, the kind cannot be read until the next run")
@@ -109,6 +109,9 @@ and permissions. It makes and renews its own certificate unless given --cert-sec
 	flags.StringArrayVar(&o.ForceConflictsFor, "force-conflicts-for", nil, "field `MANAGER` whose old-shaped applies count as forced; repeatable")
 	flags.Int32Var(&o.Replicas, "replicas", 2, "number of pods")
 	flags.StringVar(&o.CertSecret, "cert-secret", "", "`NAME` of a TLS Secret to mount, such as one that cert-manager keeps")
+	flags.BoolVar(&o.NetworkPolicy, "network-policy", false, "add a NetworkPolicy that lets it work in a namespace which denies all traffic")
+	flags.BoolVar(&o.HostNetwork, "host-network", false, "serve on the node's network, at --port and the next, where the API server cannot reach pods")
+	flags.BoolVar(&o.Alerts, "alerts", false, "add a ServiceMonitor and a PrometheusRule, for the Prometheus Operator")
 	files.migrations.require(cmd)
 	usualFlags(cmd, "migration", "crd", "image", "namespace", "name", "helm", "cert-secret")
 	return cmd
@@ -127,7 +130,7 @@ func (f *manifestFiles) bind(cmd *cobra.Command, o *manifests.Options) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.crds, "crd", nil, "the CRDs that the release ships, at `PATH`; repeatable")
 	flags.StringVar(&o.Image, "image", "", "`REFERENCE` of crdshift's image in your registry")
-	flags.StringVar(&o.ImageValue, "image-value", "", "in a Helm template, let the chart's value with this `KEY` override --image")
+	flags.StringVar(&o.ImageValue, "image-value", "", "in a Helm template, let the chart's value with this `KEY` override --image (default: crdshift.image)")
 	flags.StringArrayVar(&o.PullSecrets, "image-pull-secret", nil, "`NAME` of a Secret for that registry; repeatable")
 	flags.StringVar(&o.Name, "name", "", "`NAME` of the objects (default: from the CRDs' group)")
 	flags.StringVarP(&o.Namespace, "namespace", "n", "", "`NAMESPACE` of the objects (default: the release's for Helm, else default)")

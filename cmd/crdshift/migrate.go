@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/crdshift/crdshift/conversion"
 	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/engine"
+	"github.com/crdshift/crdshift/internal/files/input"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/migrations"
 )
@@ -61,7 +64,8 @@ func (f *migrateFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&f.options.RollbackOnFailure, "rollback-on-failure", false, "undo the run if it does not finish")
 	flags.BoolVar(&f.options.WithoutWebhook, "without-webhook", false, "convert across versions in place, although there is a webhook")
 	flags.BoolVar(&f.options.AllowRollback, "allow-rollback", false, "if the CRDs are those from before a run, roll back to there")
-	flags.StringVar(&f.options.Installation, "installation", "", "run as the Job of the installation `NAME`: roll back only its runs, and count on no webhook that its release brings")
+	flags.StringVar(&f.options.Installation, "installation", "", "run as the Job of the installation `NAME`: stop its operator, roll back only its runs, and wait for a lock")
+	flags.StringVar((*string)(&f.options.Hook), "hook", "", "with --installation, the `STAGE` of the release at which the Job runs: pre or post")
 	flags.BoolVar(&f.options.AcceptOldWrites, "accept-old-writes", false, "go on taking the old shape, and have --webhook-service or --webhook-url convert it; a run without this contracts")
 	flags.BoolVar(&f.options.DeleteMoved, "delete-moved", false, "delete the originals of moved objects, with no finalizer run and no dependent collected")
 	flags.BoolVar(&f.createCRDs, "create-crds", true, "create the CRDs that are not installed; if false, only those that an emit step needs")
@@ -73,7 +77,7 @@ func (f *migrateFlags) load() error {
 	if len(f.crds) == 0 {
 		return errors.New("--crd is needed: it names the CRDs to end up with")
 	}
-	set, err := f.migrations.load()
+	documents, set, err := f.migrations.read(engine.LoadOptions{})
 	if err != nil {
 		return err
 	}
@@ -87,8 +91,27 @@ func (f *migrateFlags) load() error {
 			return fmt.Errorf("--webhook-ca: %w", err)
 		}
 	}
-	f.convertCommand = shell.Flags(nil).Command(slices.Concat([]string{"crdshift", "convert"}, f.migrations.words(), repeated("--crd", f.crds), []string{"-i", "PATH"})...)
+	files := slices.Concat(f.migrations.words(), repeated("--crd", f.crds))
+	if f.options.Installation != "" {
+		// The flags have the pod's paths. The documents have those that the Job was generated from.
+		files, f.options.WaitForLock = repeated("-m", foldersOf(documents)), true
+	}
+	f.convertCommand = shell.Flags(nil).Command(slices.Concat([]string{"crdshift", "convert"}, files, []string{"-i", "PATH"})...)
 	return nil
+}
+
+// foldersOf returns those of some documents' files, or for a file that is in none, its name.
+func foldersOf(documents []input.Document) (paths []string) {
+	for _, d := range documents {
+		path := filepath.Dir(d.File)
+		if path == "." {
+			path = d.File
+		}
+		if !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (f *migrateFlags) migrate(cmd *cobra.Command, planOnly bool) error {

@@ -93,6 +93,9 @@ func (p *progress) Write(note []byte) (int, error) {
 func (p *progress) update(now migrations.Progress) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if now.For != "" { // each wait has a line of its own
+		now.Phase = fmt.Sprintf("%-8s for %s", now.Phase, now.For)
+	}
 	i := slices.IndexFunc(p.phases, func(known *phase) bool { return known.name == now.Phase })
 	if i < 0 {
 		i = len(p.phases)
@@ -178,5 +181,5 @@ func (p *phase) line(barLength int) string {
 	case sum.Done > 0:
 		line += fmt.Sprintf("%d ", sum.Done)
 	}
-	return line + sum.CRD
+	return strings.TrimSpace(line + sum.CRD)
 }

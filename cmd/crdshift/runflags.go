@@ -49,7 +49,7 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 	flags.BoolVar(&f.options.BypassWebhooks, "bypass-webhooks", false, "exempt this user from the kinds' admission webhooks and policies while the run lasts")
 	flags.StringArrayVar(&f.owned, "owned-resource", nil, "look for dependents only in `RESOURCE.GROUP`, or in none; repeatable")
 	flags.StringVar(&f.options.HostWebhook, "host-webhook", "", "serve the conversion from this process, on `ADDRESS`, so that each version shows its own shape during an upgrade")
-	flags.StringVar(&f.service, "webhook-service", "", "the Service `NAMESPACE/NAME[:PORT]` that leads to --host-webhook, or else is to be the conversion webhook")
+	flags.StringVar(&f.service, "webhook-service", "", "the Service `[NAMESPACE/]NAME[:PORT]` that leads to --host-webhook, or else is to be the conversion webhook")
 	flags.StringVar(&f.options.WebhookURL, "webhook-url", "", "the same, as a `URL`")
 	flags.StringVar(&f.terminationLog, "termination-log", "", "write the cause of a failure to `FILE` as well")
 }
@@ -65,11 +65,11 @@ func (f *runFlags) runOn(cmd *cobra.Command, connect func() (*rest.Config, error
 	if f.options.Concurrency < 1 || f.options.QPS < 0 || f.timeout < 0 || f.options.Settle < 0 {
 		return errors.New("--concurrency has to be at least 1, and --qps, --timeout and --settle cannot be negative")
 	}
-	service, err := parseServiceReference(f.service)
+	config, err := connect()
 	if err != nil {
 		return err
 	}
-	config, err := connect()
+	service, err := parseServiceReference(f.service, f.cluster.namespace())
 	if err != nil {
 		return err
 	}
@@ -114,12 +114,16 @@ func (f *runFlags) logFailure(err error) error {
 	return errors.Join(err, os.WriteFile(f.terminationLog, []byte(text[:min(len(text), limit)]), 0o600))
 }
 
-func parseServiceReference(text string) (*apiextensionsv1.ServiceReference, error) {
+// parseServiceReference takes a Service with no namespace to be in ownNamespace, which may be "".
+func parseServiceReference(text, ownNamespace string) (*apiextensionsv1.ServiceReference, error) {
 	if text == "" {
 		return nil, nil
 	}
 	address, portText, hasPort := strings.Cut(text, ":")
-	namespace, name, _ := strings.Cut(address, "/")
+	namespace, name, hasNamespace := strings.Cut(address, "/")
+	if !hasNamespace {
+		namespace, name = ownNamespace, address
+	}
 	service := &apiextensionsv1.ServiceReference{Namespace: namespace, Name: name}
 	port, err := strconv.ParseUint(portText, 10, 16)
 	if hasPort {

@@ -52,7 +52,8 @@ func (p runPrinter) print(report *migrations.Report, words wording) {
 func printCluster(w io.Writer, address string) { fmt.Fprintf(w, "Cluster: %s\n\n", address) }
 
 func (p runPrinter) printDetails(report *migrations.Report, words wording) {
-	if report.Outcome == migrations.Refused && words == migrateWording {
+	arePredictions := report.Outcome == migrations.Refused || report.Outcome == migrations.Deferred
+	if arePredictions && words == migrateWording {
 		words.counts, words.created, words.deleted = planWording.counts, planWording.created, planWording.deleted
 	}
 	if report.Outcome == migrations.Refused && words == rollbackWording {
@@ -88,6 +89,8 @@ func printOutcome(w io.Writer, report *migrations.Report) {
 		if report.Run != "" {
 			fmt.Fprintf(w, "Migrated. The backup of run %s is in %s.\n", report.Run, report.Backup)
 		}
+	case migrations.Deferred:
+		fmt.Fprintf(w, "Checked, and the CRDs are installed. After the release, run %s rewrites the objects through its webhook.\n", report.Run)
 	case migrations.RolledBack:
 		if undone == "" {
 			fmt.Fprintf(w, "Rolled back run %s.\n", report.Run)

@@ -34,34 +34,23 @@ func (o JobOptions) checkConversion() error {
 	return nil
 }
 
-// addConversion adds what the Job needs to convert across versions, beyond the flags that it passes on.
-func (b *Bundle) addConversion(pod *corev1.PodSpec, o JobOptions) error {
-	if o.HostWebhook {
-		b.hostWebhook(&pod.Containers[0])
-	}
-	if o.WebhookCA != nil {
-		return b.mountCA(pod, o.WebhookCA)
-	}
-	return nil
-}
-
 func (b *Bundle) hostWebhook(c *corev1.Container) {
 	service := b.service()
 	// A pod that is told to stop is no longer ready, and needs the webhook to roll back.
 	service.Spec.PublishNotReadyAddresses = true
 	b.add(service)
 	address := b.listen(c)
-	c.Args = append(c.Args, "--host-webhook="+address, "--webhook-service="+b.Namespace+"/"+service.Name)
+	c.Args = append(c.Args, "--host-webhook="+address, "--webhook-service="+service.Name)
 }
 
-// noteWebhookNamespaces is for a hook that follows the release's namespace, which its CRDs cannot.
+// noteWebhookNamespaces is for a CRD under a chart's crds/. The hook gives a templated one the release's namespace.
 func (b *Bundle) noteWebhookNamespaces(o JobOptions) {
 	if b.Namespace != releaseNamespace || o.namesWebhook() {
 		return
 	}
 	for _, c := range o.CRDs {
 		if webhook := hazard.ConversionWebhook(c); webhook != nil && webhook.Service != nil {
-			b.Notes = append(b.Notes, fmt.Sprintf("the hook installs %s with its webhook in the namespace %s, wherever the release is: only the storage version can be read until Helm applies the chart's own CRD",
+			b.Notes = append(b.Notes, fmt.Sprintf("if %s is under crds/, its webhook has to be in the namespace %s, wherever the release is; under templates/ it follows the release",
 				c.Name, webhook.Service.Namespace))
 		}
 	}

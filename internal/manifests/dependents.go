@@ -39,7 +39,7 @@ func (b *Bundle) addDependents(o JobOptions) error {
 	}
 	sum := sha256.Sum256(fmt.Append(nil, owned))
 	meta := b.meta(metav1.NamespaceAll, fmt.Sprintf("%s-owned-%x", b.Name, sum[:2]))
-	meta.Annotations = labels.Merge(meta.Annotations, lastingHookAnnotations(o.Hook, "-20"))
+	meta.Annotations = labels.Merge(meta.Annotations, hookSyntaxes[o.Hook].lastingAnnotations())
 	b.addRole(meta, rules)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -42,8 +43,12 @@ type file struct {
 
 var notInKey = regexp.MustCompile(`[^\w.-]+`)
 
-func newFile(position int, name string, data []byte) (file, error) {
-	name = notInKey.ReplaceAllString(strings.TrimSuffix(name, ".gz"), "_")
+// newFile keeps origin, the author's path, for the pod's messages. Of a path outside the project it keeps only the last part.
+func newFile(position int, origin string, data []byte) (file, error) {
+	if !filepath.IsLocal(origin) {
+		origin = filepath.Base(origin)
+	}
+	name := notInKey.ReplaceAllString(strings.TrimSuffix(filepath.Base(origin), ".gz"), "_")
 	name = name[:min(len(name), 200)]
 	if !input.HasExtension(name) {
 		name += ".yaml"
@@ -54,6 +59,7 @@ func newFile(position int, name string, data []byte) (file, error) {
 	}
 	var zipped bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&zipped, gzip.BestCompression) // the level is valid
+	w.Name, w.Comment = url.PathEscape(filepath.ToSlash(filepath.Clean(origin))), input.CopyComment
 	_, err := w.Write(data)
 	err = errors.Join(err, w.Close())
 	f.data = zipped.Bytes()
@@ -75,7 +81,7 @@ func migrationFiles(documents []input.Document) (files []file, _ error) {
 			return nil, err
 		}
 		for _, text := range texts {
-			f, err := newFile(len(files), filepath.Base(name), text)
+			f, err := newFile(len(files), name, text)
 			if err != nil {
 				return nil, err
 			}

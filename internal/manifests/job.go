@@ -4,21 +4,19 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/rbac"
-)
-
-// The tools that a Job can be a hook of.
-const (
-	Helm   = "helm"
-	ArgoCD = "argocd"
 )
 
 // helmTimeout leaves a run as long again to roll back, within Helm's default of
@@ -74,7 +72,8 @@ func Job(o JobOptions) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	for key := range hookAnnotations(o.Hook, "") {
+	hook := hookSyntaxes[o.Hook]
+	for key := range hook.lastingAnnotations() {
 		if _, given := b.custom.annotations[key]; given {
 			return nil, fmt.Errorf("--annotation %s: --hook sets that", key)
 		}
@@ -94,17 +93,45 @@ func Job(o JobOptions) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.WebhookCA != nil {
+		if err := b.mountCA(&pod.Spec, o.WebhookCA); err != nil {
+			return nil, err
+		}
+	}
 	pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, o.flags(b)...)
-	if err := b.addConversion(&pod.Spec, o); err != nil {
-		return nil, err
+	job := b.job(b.Name, pod, o.Timeout, o.upgradeFlags())
+	if o.HostWebhook {
+		b.hostWebhook(&job.Spec.Template.Spec.Containers[0])
 	}
 	b.noteOperator(o)
 	b.noteWebhookNamespaces(o)
 	if o.AcceptOldWrites {
 		b.Notes = append(b.Notes, "if the release applies the CRDs too, it has to ship those that crdshift expand prints: a plain one takes the stubs away")
 	}
-	job := &batchv1.Job{ObjectMeta: b.meta(b.Namespace, b.Name), Spec: batchv1.JobSpec{
-		Template: pod,
+	for _, support := range b.objects {
+		support.SetAnnotations(labels.Merge(support.GetAnnotations(), hook.annotations(supportOrder, hook.pre, hook.post)))
+	}
+	if err := b.addDependents(o); err != nil {
+		return nil, err
+	}
+	b.add(job)
+	if o.Hook == "" {
+		// A Job cannot be edited, so the next release's needs another name.
+		sum := sha256.Sum256(fmt.Append(nil, digest, job.Spec.Template.String(), o.WebhookCA))
+		job.Name += fmt.Sprintf("-%x", sum[:4])
+		return b, nil
+	}
+	after := b.job(b.Name+"-after", pod, o.Timeout, []string{"--hook=post", "--stop=none"})
+	job.Annotations = labels.Merge(job.Annotations, hook.annotations(jobOrder, hook.pre))
+	after.Annotations = labels.Merge(after.Annotations, hook.annotations(jobOrder, hook.post))
+	b.add(after)
+	return b, nil
+}
+
+// job returns one that runs a pod with more flags.
+func (b *Bundle) job(name string, pod corev1.PodTemplateSpec, timeout time.Duration, flags []string) *batchv1.Job {
+	job := &batchv1.Job{ObjectMeta: b.meta(b.Namespace, name), Spec: batchv1.JobSpec{
+		Template: *pod.DeepCopy(),
 		// A pod that was killed or evicted is tried again, and resumes. A refusal is final.
 		BackoffLimit: new(int32(3)),
 		// With this, a pod is replaced only once it has ended, so the Service never leads to two.
@@ -116,29 +143,23 @@ func Job(o JobOptions) (*Bundle, error) {
 			OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{1, 2}},
 		}}},
 	}}
-	if o.Timeout > 0 {
+	container := &job.Spec.Template.Spec.Containers[0]
+	container.Args = append(container.Args, flags...)
+	if timeout > 0 {
 		// This also ends the wait for a pod that never starts.
-		job.Spec.ActiveDeadlineSeconds = new(int64((2*o.Timeout + timeToStart).Seconds()))
+		job.Spec.ActiveDeadlineSeconds = new(int64((2*timeout + timeToStart).Seconds()))
 	}
-	if o.Hook == "" {
-		// A Job cannot be edited, so the next release's needs another name.
-		sum := sha256.Sum256(fmt.Append(nil, digest, pod.String(), o.WebhookCA))
-		job.Name += fmt.Sprintf("-%x", sum[:4])
+	var names []string
+	for _, c := range b.CRDs {
+		names = append(names, c.Name)
 	}
-	for _, support := range b.objects {
-		support.SetAnnotations(labels.Merge(support.GetAnnotations(), hookAnnotations(o.Hook, "-20")))
-	}
-	if err := b.addDependents(o); err != nil {
-		return nil, err
-	}
-	job.Annotations = labels.Merge(job.Annotations, hookAnnotations(o.Hook, "-10"))
-	b.add(job)
-	return b, nil
+	metav1.SetMetaDataAnnotation(&job.ObjectMeta, marks.JobCRDsAnnotation, strings.Join(names, " "))
+	return job
 }
 
 func (o JobOptions) check() error {
 	switch {
-	case o.Hook != "" && o.Hook != Helm && o.Hook != ArgoCD:
+	case o.Hook != "" && hookSyntaxes[o.Hook] == hookSyntax{}:
 		return fmt.Errorf("--hook %q: use %s or %s", o.Hook, Helm, ArgoCD)
 	case o.FixOwnerReferences && len(o.OwnedResources) == 0:
 		return errors.New("--fix-owner-references needs --owned-resource, so that the Job needs no wildcard: name what the operator creates, such as --owned-resource statefulsets.apps")
@@ -169,6 +190,8 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	if needs.Stop, err = rbac.ParseStop(o.Stop, b.Namespace); err != nil {
 		return nil, err
 	}
+	// With no --stop, the Job stops the operators in its namespace where it has to.
+	needs.Stop.Auto = needs.Stop.Auto || len(o.Stop) == 0
 	rules, err := rbac.Rules(needs)
 	byNamespace := map[string][]rbacv1.PolicyRule{}
 	for _, r := range append(rules, needs.Stop.OptionalRules(b.Namespace)...) {
@@ -177,47 +200,9 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 	return byNamespace, err
 }
 
-func (o JobOptions) flags(b *Bundle) []string {
-	installation := b.Name
-	if o.Hook == Helm {
-		installation = releaseName
-	}
-	// A revert, or Helm's rollback, runs the Job of the release that it returns to.
-	flags := []string{"--rollback-on-failure", "--allow-rollback", "--installation=" + installation, "--termination-log=" + corev1.TerminationMessagePathDefault}
-	add := func(given bool, format string, args ...any) {
-		if given {
-			flags = append(flags, literal(fmt.Sprintf(format, args...)))
-		}
-	}
-	// Helm cannot adopt a CRD under templates/ that the hook has created, and
-	// on an upgrade does not create one under crds/.
-	add(o.Hook == Helm, "%s", createCRDsFlag)
-	add(o.Guard, "--guard")
-	add(o.NoGuard, "--guard=false")
-	add(!o.Guard && !o.NoGuard, "--guard=auto")
-	add(o.DeleteMoved, "--delete-moved")
-	add(o.AcceptOldWrites, "--accept-old-writes")
-	for _, workload := range o.Stop {
-		add(true, "--stop=%s", workload)
-	}
-	add(o.BypassWebhooks, "--bypass-webhooks")
-	add(o.FixOwnerReferences, "--fix-owner-references")
-	for _, resource := range o.OwnedResources {
-		add(true, "--owned-resource=%s", resource)
-	}
-	add(o.WebhookService != "", "--webhook-service=%s", o.WebhookService)
-	add(o.WebhookURL != "", "--webhook-url=%s", o.WebhookURL)
-	add(o.WithoutWebhook, "--without-webhook")
-	add(o.Timeout > 0, "--timeout=%s", o.Timeout)
-	add(o.Settle > 0, "--settle=%s", o.Settle)
-	add(o.Concurrency > 0, "--concurrency=%d", o.Concurrency)
-	add(o.QPS > 0, "--qps=%g", o.QPS)
-	return flags
-}
-
-// noteOperator is for the author, since it is the release's users who would meet the refusal.
+// noteOperator is for the author of a release with no post hook.
 func (b *Bundle) noteOperator(o JobOptions) {
-	if len(o.Stop) == 0 && len(o.Migrations.Kinds()) > 0 {
-		b.Notes = append(b.Notes, "the Job refuses to move fields under a running operator: pass --stop auto or --stop deployment/NAME, and set replicas in the operator's manifest")
+	if o.Hook == "" && !slices.Contains(o.Stop, "none") && len(o.Migrations.Kinds()) > 0 {
+		b.Notes = append(b.Notes, "the Job stops the operator while it moves fields: apply the release after it, and set replicas in the operator's manifest")
 	}
 }

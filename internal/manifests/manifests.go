@@ -38,7 +38,7 @@ type Options struct {
 	// Namespace defaults to the release's under Helm, and else to "default".
 	Namespace string
 	Image     string
-	// ImageValue, under Helm, is the dotted key of a value that overrides Image.
+	// ImageValue, under Helm, is the dotted key of a value that overrides Image. The default is crdshift.image.
 	ImageValue string
 	// PullSecrets name Secrets for the image's registry.
 	PullSecrets []string
@@ -65,6 +65,9 @@ type Bundle struct {
 	component string
 	custom    customization
 	objects   []object
+	chart     chartTemplate
+	// deadline stands in for that of a chart's Jobs.
+	deadline string
 }
 
 type object interface {
@@ -104,7 +107,11 @@ func newBundle(o Options, component string) (*Bundle, error) {
 		o.Namespace = cmp.Or(o.Namespace, releaseNamespace)
 	}
 	o.Namespace = cmp.Or(o.Namespace, metav1.NamespaceDefault)
-	return &Bundle{Options: o, component: component, custom: custom}, nil
+	b := &Bundle{Options: o, component: component, custom: custom}
+	if o.Helm {
+		b.declareValues()
+	}
+	return b, nil
 }
 
 func (b *Bundle) add(objects ...object) { b.objects = append(b.objects, objects...) }
@@ -137,6 +144,9 @@ func (b *Bundle) YAML() ([]byte, error) {
 			return nil, err
 		}
 		delete(fields, "status")
+		if b.Helm {
+			b.openToValues(o, fields)
+		}
 		text, err := yaml.Marshal(fields)
 		if err != nil {
 			return nil, err
@@ -145,7 +155,7 @@ func (b *Bundle) YAML() ([]byte, error) {
 		out.Write(text)
 	}
 	if b.Helm {
-		return b.template(out.String())
+		return b.chart.render(out.String())
 	}
 	return out.Bytes(), nil
 }

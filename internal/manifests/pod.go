@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -36,12 +35,8 @@ func (b *Bundle) pod(args ...string) corev1.PodTemplateSpec {
 			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		}},
 	}
-	if limit, limited := b.custom.resources.Limits[corev1.ResourceMemory]; limited {
-		// Go collects garbage harder from here on. The rest is for the program's code and stacks.
-		spec.Containers[0].Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprintf("%dKiB", limit.Value()*7/10/1024)}}
-	}
-	if b.ImageValue != "" {
-		spec.Containers[0].Image = imageValue
+	if target := b.memoryTarget(); target != "" {
+		spec.Containers[0].Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: target}}
 	}
 	for _, name := range b.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})

@@ -3,6 +3,7 @@ package manifests
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -17,7 +18,10 @@ import (
 	"github.com/crdshift/crdshift/internal/webhook/certs"
 )
 
-const metricsPort = 8080
+const (
+	defaultMetricsPort = 8080
+	metricsPortName    = "metrics"
+)
 
 // WebhookOptions configure Webhook.
 type WebhookOptions struct {
@@ -29,6 +33,10 @@ type WebhookOptions struct {
 	// OldCRDs, with AcceptOldWrites, add what Expand returns.
 	OldCRDs           []*apiextensionsv1.CustomResourceDefinition
 	ForceConflictsFor []string
+	// HostNetwork is for a cluster whose API server cannot reach pods. The metrics then have the port after Port.
+	HostNetwork bool
+	// NetworkPolicy adds one that lets the webhook work, and Alerts the Prometheus Operator's objects.
+	NetworkPolicy, Alerts bool
 }
 
 // served returns the names of the CRDs and of the configurations that are to call the webhook.
@@ -66,10 +74,18 @@ func Webhook(o WebhookOptions) (*Bundle, error) {
 	if o.Replicas < 1 {
 		return nil, errors.New("--replicas has to be at least 1")
 	}
-	if b.Port == metricsPort {
-		return nil, fmt.Errorf("--port %d is that of the metrics: choose another", metricsPort)
+	metricsPort, rollout := int32(defaultMetricsPort), appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}
+	if o.HostNetwork { // a node has each port once, so an old pod has to make room
+		metricsPort, rollout = b.Port+1, appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(1)), MaxSurge: new(intstr.FromInt32(0))}
 	}
-	pod := b.webhookPod()
+	switch {
+	case b.Port == metricsPort || metricsPort > math.MaxUint16:
+		return nil, fmt.Errorf("--port %d leaves the metrics no port: choose another", b.Port)
+	case o.HostNetwork && o.NetworkPolicy:
+		return nil, errors.New("--network-policy has no effect on a pod with --host-network: choose one")
+	}
+	pod := b.webhookPod(metricsPort)
+	pod.Spec.HostNetwork = o.HostNetwork
 	for _, manager := range o.ForceConflictsFor {
 		pod.Spec.Containers[0].Args = append(pod.Spec.Containers[0].Args, literal("--force-conflicts-for="+manager))
 	}
@@ -87,13 +103,19 @@ func Webhook(o WebhookOptions) (*Bundle, error) {
 
 	meta, selector := b.meta(b.Namespace, b.Name), &metav1.LabelSelector{MatchLabels: b.selector()}
 	service := b.service()
-	service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: "metrics", Port: metricsPort, TargetPort: intstr.FromString("metrics")})
+	service.Spec.Ports = append(service.Spec.Ports, corev1.ServicePort{Name: metricsPortName, Port: defaultMetricsPort, TargetPort: intstr.FromString(metricsPortName)})
 	b.add(service, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: &o.Replicas, Selector: selector, Template: pod,
-		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}},
+		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &rollout},
 	}}, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{
 		Selector: selector, MaxUnavailable: new(intstr.FromInt32(1)),
 	}})
+	if o.NetworkPolicy {
+		b.add(b.networkPolicy(metricsPort, o.CertSecret == ""))
+	}
+	if o.Alerts {
+		b.addAlerts()
+	}
 	if len(o.OldCRDs) > 0 {
 		client := &apiextensionsv1.WebhookClientConfig{Service: &apiextensionsv1.ServiceReference{Namespace: b.Namespace, Name: b.Name}}
 		return b, b.addExpansions(o.OldCRDs, client)
@@ -106,7 +128,7 @@ func Webhook(o WebhookOptions) (*Bundle, error) {
 	return b, nil
 }
 
-func (b *Bundle) webhookPod() corev1.PodTemplateSpec {
+func (b *Bundle) webhookPod(metricsPort int32) corev1.PodTemplateSpec {
 	pod := b.pod("serve", "--namespace", b.Namespace)
 	probe := func(path string, period, failures int32) *corev1.Probe {
 		get := &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(portName), Scheme: corev1.URISchemeHTTPS}
@@ -114,7 +136,7 @@ func (b *Bundle) webhookPod() corev1.PodTemplateSpec {
 	}
 	c := &pod.Spec.Containers[0]
 	c.Args = append(c.Args, "--listen="+b.listen(c), "--metrics-listen="+podAddress(metricsPort), "--shutdown-delay=10s")
-	c.Ports = append(c.Ports, corev1.ContainerPort{Name: "metrics", ContainerPort: metricsPort})
+	c.Ports = append(c.Ports, corev1.ContainerPort{Name: metricsPortName, ContainerPort: metricsPort})
 	c.ReadinessProbe, c.LivenessProbe = probe("/readyz", 2, 5), probe("/healthz", 10, 6)
 	// The delay, and then the minute that a review may take.
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(75))

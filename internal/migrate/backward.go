@@ -111,7 +111,7 @@ func (b *backward) canDoWithoutWebhook(s method.Strategy) bool { return s.Target
 // A rollback goes by the run's record, and has to work with a backup that takes no more parts.
 func (*backward) record(context.Context, method.Strategy, string) error { return nil }
 func (*backward) recordOwners(context.Context, []journal.Owned) error   { return nil }
-func (*backward) beforeTarget(context.Context, *definition) error       { return nil }
+func (*backward) beforeTarget(context.Context) error                    { return nil }
 
 func (b *backward) confirmed(ctx context.Context) error {
 	_ = b.index.AddPart(ctx, journal.Part{Kind: journal.KindRestored}) // without it, a resumed rollback is more doubtful

@@ -100,6 +100,9 @@ func (u *crdUpgrade) checkUnderBridge(ctx context.Context) error {
 		if err := u.installBridge(ctx, crd.StorageVersion(u.crd.Live())); err != nil {
 			return err
 		}
+		if u.strategy.AwaitsWebhook {
+			u.progress.wait("the conversion webhook of " + u.crd.Name)
+		}
 		if u.strategy.AwaitsWebhook && u.isWebhookSilent(ctx) {
 			u.notes.Fail(conversionFault(fmt.Errorf("the API server has had no answer from the conversion webhook within %s", webhookTime), u.strategy))
 			return nil

@@ -110,6 +110,7 @@ func migrate(ctx context.Context, config *rest.Config, request Request, schemas 
 		// The locks stay held, so that no other run comes between.
 		report.addRollback(u.rollBack(context.WithoutCancel(ctx), err))
 	}
+	u.forgetRunningOperators(ctx, report)
 	u.record(ctx, "migrate", report)
 	report.close(ctx, r)
 	return report, nil

@@ -27,7 +27,7 @@ type direction interface {
 	// record writes down a strategy before the CRD is changed by it.
 	record(ctx context.Context, s method.Strategy, since string) error
 	// beforeTarget is called under the bridge, once every object has the target's shape.
-	beforeTarget(ctx context.Context, live *definition) error
+	beforeTarget(context.Context) error
 	// confirmed writes down that the CRD and its objects are done.
 	confirmed(context.Context) error
 	// recordOwners writes down some dependents' owner references before they are mended.

@@ -78,6 +78,7 @@ func (p *pipeline) mendReferences(ctx context.Context) error {
 		return err
 	}
 	if slices.ContainsFunc(owners, func(u *crdUpgrade) bool { return len(u.stale(found)) > 0 }) {
+		p.progress.wait("the garbage collector to see the new owner references")
 		return kube.Sleep(ctx, collectorTime)
 	}
 	return nil

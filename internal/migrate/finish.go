@@ -85,7 +85,7 @@ func (u *crdUpgrade) round(ctx context.Context, late *lateWrites) (done bool, _ 
 
 func (u *crdUpgrade) installTarget(ctx context.Context, watch *kube.Watch) (sawAll bool, _ error) {
 	u.progress(PhaseFinish, u.crd.Name, 0, 0)
-	if err := u.direction.beforeTarget(ctx, u.crd.Live()); err != nil {
+	if err := u.direction.beforeTarget(ctx); err != nil {
 		return false, err
 	}
 	if stored := u.strategy.StoredVersions; stored != nil {

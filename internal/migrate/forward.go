@@ -39,6 +39,8 @@ type forward struct {
 	// mended is true once the backup holds an owner reference to this kind.
 	mended    bool
 	admission admissionChange
+	// defers is true if this process leaves the objects to the post hook.
+	defers bool
 }
 
 func (f *forward) decide(seen method.Observations) (method.Strategy, error) {
@@ -51,7 +53,7 @@ func (f *forward) planner(s method.Strategy, run plan.Run) plan.Planner {
 }
 
 func (f *forward) canDoWithoutWebhook(s method.Strategy) bool {
-	return f.facts.CanDoWithoutWebhook(s)
+	return f.defers || f.facts.CanDoWithoutWebhook(s)
 }
 
 func (f *forward) record(ctx context.Context, s method.Strategy, since string) error {
@@ -82,11 +84,11 @@ func compact(text json.RawMessage) []byte {
 }
 
 // A bridge takes whatever the webhook for old writes makes of one, so that can begin or end before the target is in, with no gap.
-func (f *forward) beforeTarget(ctx context.Context, live *definition) error {
+func (f *forward) beforeTarget(ctx context.Context) error {
 	if f.recorded == nil || !f.recorded.Loose || f.admission.Is(f.admission.wanted) {
 		return nil
 	}
-	if err := f.admission.Set(ctx, f.admission.wanted, live); err != nil {
+	if err := f.admission.Set(ctx, f.admission.wanted); err != nil {
 		return err
 	}
 	return kube.Sleep(ctx, webhookconfig.Uptake)

@@ -91,6 +91,7 @@ func (p *pipeline) guardAndRelease(ctx context.Context, wrong []marks.Workload, 
 	}
 	if err == nil && len(wrong) > 0 {
 		err = errors.Join(await(ctx), p.stopAgain(ctx, wrong))
+		awaited = nil
 	}
 	if err != nil {
 		return err

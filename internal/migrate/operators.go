@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -45,17 +46,22 @@ func workloadsOf(operators []operator.Operator) (workloads []marks.Workload) {
 	return workloads
 }
 
-// refuseRunningOperators fails if one would go on working while the objects of some CRDs change their shape.
-// isSafe tells an operator that knows the coming shape.
-func (p *pipeline) refuseRunningOperators(ctx context.Context, reshaped []*crdUpgrade, isSafe func(operator.Operator) bool) error {
+// stopOrRefuseOperators deals with those that would go on working while the objects of some CRDs change their shape.
+// A Job stops its own installation's, and any other fails the run. isSafe tells an operator that knows the coming shape.
+func (p *pipeline) stopOrRefuseOperators(ctx context.Context, reshaped []*crdUpgrade, isSafe func(operator.Operator) bool) error {
 	if len(reshaped) == 0 || p.request.Stop.None || p.request.Stop.Auto {
 		return nil
 	}
 	found, err := p.searchOperators(ctx, reshaped, &p.notes)
 	var names, flags []string
 	for _, o := range found {
-		if o.Replicas > 0 && !isSafe(o) {
-			names, flags = append(names, operator.Describe(o.Workload)), append(flags, fmt.Sprintf("--stop %s/%s/%s", o.Namespace, strings.TrimSuffix(o.Resource, "s"), o.Name))
+		switch {
+		case o.Replicas == 0, isSafe(o):
+		case p.request.installs(o):
+			p.toStop = append(p.toStop, o)
+		default:
+			names = append(names, operator.Describe(o.Workload))
+			flags = append(flags, fmt.Sprintf("--stop %s/%s/%s", o.Namespace, strings.TrimSuffix(o.Resource, "s"), o.Name))
 		}
 	}
 	if len(names) > 0 {
@@ -65,6 +71,12 @@ func (p *pipeline) refuseRunningOperators(ctx context.Context, reshaped []*crdUp
 	return err
 }
 
+// installs reports whether the request is a Job's, and an operator is in its namespace and of no other Helm release.
+func (r Request) installs(o operator.Operator) bool {
+	namespace, name, _ := strings.Cut(r.Installation, "/")
+	return len(r.Stop.Named) == 0 && o.Namespace == namespace && cmp.Or(o.HelmRelease, name) == name
+}
+
 // stopOperators gets past the admission webhooks of some CRDs' objects, as far as that is needed, and then stops the operators.
 func (p *pipeline) stopOperators(ctx context.Context, crds []*definition) error {
 	if p.isExempt {
@@ -72,7 +84,10 @@ func (p *pipeline) stopOperators(ctx context.Context, crds []*definition) error 
 			return err
 		}
 	}
-	return kube.Together(p.toStop, func(o operator.Operator) error { return p.run.Stopped.Stop(ctx, o.Workload) })
+	return kube.Together(p.toStop, func(o operator.Operator) error {
+		p.progress.wait("the pods of " + operator.Describe(o.Workload) + " to end")
+		return p.run.Stopped.Stop(ctx, o.Workload)
+	})
 }
 
 // stopAgain is for the operators that something has started during the run, as a GitOps controller does.

@@ -33,6 +33,9 @@ func (p Progress) serialized() Progress {
 	}
 }
 
+// wait says what the run is waiting for.
+func (p Progress) wait(what string) { p(PhaseWait, what, 0, 0) }
+
 // pipeline is the phases, for all CRDs of one run.
 type pipeline struct {
 	run       *run.Run
@@ -63,7 +66,9 @@ type pipeline struct {
 }
 
 func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
-	return pipeline{run: r, progress: request.Progress.serialized(), longLists: newLongLists(), rewritePhase: rewritePhase,
+	progress := request.Progress.serialized()
+	r.OnWait = progress.wait
+	return pipeline{run: r, progress: progress, longLists: newLongLists(), rewritePhase: rewritePhase,
 		sampling: request.sampling(rewritePhase == PhaseRollback), request: request, isExempt: request.BypassWebhooks}
 }
 

@@ -22,6 +22,7 @@ const (
 	RolledBack = "rolledBack"
 	Refused    = "refused"
 	Unfinished = "unfinished"
+	Deferred   = "deferred"
 )
 
 // Report and the types below are explained by those of package migrations.
@@ -193,6 +194,9 @@ func (m *upgrade) planReport(err error) *Report {
 func (m *upgrade) report(err error) *Report {
 	if !m.underWay {
 		return m.fill(m.frame(UpToDate, err))
+	}
+	if m.defers {
+		return m.fill(m.frame(Deferred, err))
 	}
 	return m.fill(m.frame(Migrated, err))
 }

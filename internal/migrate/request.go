@@ -27,6 +27,7 @@ type Request struct {
 	Guard          GuardMode
 	// Installation is NAMESPACE/NAME, or empty.
 	Installation string
+	Hook         Hook
 
 	CRDs               []*definition
 	Migrations         *engine.Set

@@ -154,6 +154,11 @@ func (r *rollback) begin(ctx context.Context) error {
 		return err
 	}
 	r.announce(ctx, "RollbackStarted")
+	if r.step.keepsStopped {
+		if err := r.noteForPostHook(ctx, r.newOperators); err != nil {
+			return err
+		}
+	}
 	return r.stopOperators(ctx, targets)
 }
 

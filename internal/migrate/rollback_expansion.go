@@ -41,7 +41,7 @@ func (r *rollback) stopConverting(ctx context.Context) error {
 		if b.admission.Is(nil) || b.admission.Is(b.oldConfiguration()) {
 			return nil
 		}
-		if err := b.admission.Set(ctx, nil, nil); err != nil {
+		if err := b.admission.Set(ctx, nil); err != nil {
 			return err
 		}
 		return kube.Sleep(ctx, webhookconfig.Uptake+r.run.Settle.Time())
@@ -50,7 +50,8 @@ func (r *rollback) stopConverting(ctx context.Context) error {
 
 // restoreConfigurations is for the CRDs that were expanded before the run. Without one, old writes fail, and lose nothing.
 func (r *rollback) restoreConfigurations(ctx context.Context) error {
-	if err := r.problems(); err != nil {
+	isLeftToRelease := r.step.keepsStopped && r.request.Hook == PreHook
+	if err := r.problems(); err != nil || isLeftToRelease {
 		return err
 	}
 	return kube.EachCRD(only(r.active(), isUpgraded), func(u *crdUpgrade) error {
@@ -58,7 +59,7 @@ func (r *rollback) restoreConfigurations(ctx context.Context) error {
 		if b.admission.Is(b.oldConfiguration()) {
 			return nil
 		}
-		err := b.admission.Set(ctx, b.oldConfiguration(), u.crd.Live())
+		err := b.admission.Set(ctx, b.oldConfiguration())
 		if kube.Refused(err) {
 			u.notes.Warn(problem.New(problem.AdmissionFailing, "writes in an old shape fail, since this cannot be put back: %v", err).
 				WithCure("run that release's crdshift migrate --accept-old-writes again"))

@@ -24,6 +24,11 @@ func (r *rollback) findOperators(ctx context.Context) error {
 	if err := r.findToStop(ctx, notes); err != nil {
 		return err
 	}
+	// Until an upgrade has finished, the operator is still the old one, unless the run has waited for its release.
+	reshaped := only(r.active(), func(u *crdUpgrade) bool { return r.backwards[u].mayHaveNewOperator() && r.restoresFields(u) })
+	if err := r.stopOrRefuseOperators(ctx, reshaped, r.run.Stopped.RunsAsStopped); err != nil {
+		return err
+	}
 	for _, u := range only(r.active(), func(u *crdUpgrade) bool { return u.strategy.Method == method.InPlace }) {
 		server, err := operator.Behind(ctx, r.run.Client, r.toStop, u.strategy.Conversion)
 		if err != nil && !kube.Refused(err) {
@@ -35,9 +40,12 @@ func (r *rollback) findOperators(ctx context.Context) error {
 			return nil
 		}
 	}
-	// Until an upgrade has finished, the operator is still the old one.
-	reshaped := only(r.active(), func(u *crdUpgrade) bool { return r.backwards[u].finished && r.restoresFields(u) })
-	return r.refuseRunningOperators(ctx, reshaped, r.run.Stopped.RunsAsStopped)
+	return nil
+}
+
+func (b *backward) mayHaveNewOperator() bool {
+	origin := b.facts.Record.Origin
+	return b.finished || origin != nil && origin.Deferred
 }
 
 // restoresFields reports whether the rollback changes the shape of some object, which a client at the new version would see.

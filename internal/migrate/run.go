@@ -13,14 +13,28 @@ const (
 	PhaseFinish   = "finish"
 	PhaseRollback = "rollback"
 	PhaseMove     = "move"
+	PhaseWait     = "wait"
 )
 
 func (m *upgrade) migrate(ctx context.Context) error {
-	if err := inOrder(ctx, m.run.AwaitLocks, m.load, m.check, m.lock); err != nil {
+	if err := inOrder(ctx, m.run.AwaitLocks, m.load); err != nil {
+		return err
+	}
+	if m.request.Hook == PostHook {
+		return m.afterRelease(ctx)
+	}
+	return m.checkAndRun(ctx)
+}
+
+func (m *upgrade) checkAndRun(ctx context.Context) error {
+	if err := inOrder(ctx, m.check, m.lock); err != nil {
 		return err
 	}
 	if len(m.active()) == 0 {
 		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)
+	}
+	if m.defers {
+		return inOrder(ctx, m.begin, m.installForRelease)
 	}
 	return inOrder(ctx,
 		m.begin, // record the CRDs, get past the operator's webhooks, stop it

@@ -27,6 +27,8 @@ type upgrade struct {
 	staleOwners map[string]int
 	// moving are the moves that have anything to do.
 	moving []*move.Move
+	// defers is true if the post hook is to rewrite the objects.
+	defers bool
 }
 
 func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) (*upgrade, error) {
@@ -80,6 +82,9 @@ func (m *upgrade) begin(ctx context.Context) error {
 		return err
 	}
 	m.announce(ctx, "MigrationStarted")
+	if err := m.noteForPostHook(ctx, m.oldOperators); err != nil {
+		return err
+	}
 	return m.stopOperators(ctx, m.targets())
 }
 

@@ -46,6 +46,9 @@ func (m *upgrade) check(ctx context.Context) error {
 
 // checkCRDs makes the checks that need no other CRD of the run.
 func (m *upgrade) checkCRDs(ctx context.Context, stopNotes *problem.List) error {
+	if err := m.chooseToDefer(); err != nil {
+		return err
+	}
 	if err := m.findOperators(ctx, stopNotes); err != nil {
 		return err
 	}

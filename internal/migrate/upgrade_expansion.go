@@ -43,8 +43,11 @@ func (m *upgrade) expand(ctx context.Context) error {
 		case crd.IsExpanded(f.facts.Target): // whoever has expanded it sees to the configuration too
 			o.wanted = o.Live()
 		}
-		o.changes, f.origin.Admission = !o.Is(o.wanted) || !o.Is(o.found), o.found
 		expandsAny = expandsAny || o.wanted != nil
+		if m.request.Hook == PreHook && o.wanted != nil { // Helm would not adopt one that the hook has made
+			o.wanted = o.Live()
+		}
+		o.changes, f.origin.Admission = !o.Is(o.wanted) || !o.Is(o.found), o.found
 	}
 	if m.request.AcceptOldWrites && !expandsAny && m.problems() == nil {
 		m.notes.Warn(problem.New(problem.NotExpanded, "no Migration within a version leaves an old shape to accept").
@@ -89,7 +92,7 @@ func (m *upgrade) admitOldWrites(ctx context.Context) error {
 		if u.crd.Live() == nil {
 			return nil
 		}
-		if err := o.Set(ctx, o.wanted, u.crd.Live()); err != nil || !m.request.AcceptOldWrites || o.wanted == nil {
+		if err := o.Set(ctx, o.wanted); err != nil || !m.request.AcceptOldWrites || o.wanted == nil {
 			return err
 		}
 		answer, err := o.Await(ctx, u.crd.Live(), u.predictions.first)

@@ -53,7 +53,7 @@ func (m *upgrade) load(ctx context.Context) error {
 	}
 	emitter := &objects.Emitter{Client: m.run.Client, Targets: m.request.CRDs, Schemas: m.schemas}
 	for i, given := range m.request.CRDs {
-		m.add(crds[i], given, emitter)
+		m.add(crds[i], m.request.asReleased(given, crds[i].Live()), emitter)
 	}
 	m.addMoves(sources, emitter)
 	if err := m.loadHolds(ctx); err != nil {
@@ -106,7 +106,7 @@ func (m *upgrade) add(c *install.CRD, given *definition, emitter *objects.Emitte
 		Old: c.Live(), Live: c.Live(), Target: newTarget(given, named, m.request.Migrations.Kind(crd.GroupKind(given))), Migrations: m.request.Migrations,
 		TargetSchema: m.schemas.Get(crd.GroupKind(given).WithVersion(crd.StorageVersion(given))),
 		Named:        named, Hosted: m.run.Webhook.Conversion(), WithoutWebhook: m.request.WithoutWebhook,
-		BeforeRelease: m.request.Installation != "",
+		BeforeRelease: m.request.Installation != "" && m.request.Hook != PostHook,
 	}}
 	f.target = plan.NewTarget(f.facts.TargetSchema, m.schemas)
 	u := m.addCRD(c, f, index)

@@ -11,12 +11,14 @@ import (
 
 // findOperators looks up those to stop. It comes before the strategies, which depend on them.
 func (m *upgrade) findOperators(ctx context.Context, notes *problem.List) error {
+	if m.defers {
+		return nil // the release's webhook keeps the old shape for the old operator
+	}
 	if err := m.findToStop(ctx, notes); err != nil {
 		return err
 	}
 	for _, f := range m.forwards {
-		hasOtherWay := f.facts.Hosted != nil || f.facts.BeforeRelease
-		if f.facts.Old == nil || !hasOtherWay {
+		if f.facts.Old == nil || !f.facts.CanReplaceWebhook() {
 			continue
 		}
 		server, err := operator.Behind(ctx, m.run.Client, m.toStop, f.facts.Old.Spec.Conversion)
@@ -40,7 +42,7 @@ func (m *upgrade) checkOperators(ctx context.Context) error {
 		cameFirst := u.strategy.TargetApplied && u.strategy.Steps.HidesData
 		return u.changesShape() && !cameFirst
 	})
-	return m.refuseRunningOperators(ctx, reshaped, func(operator.Operator) bool { return false })
+	return m.stopOrRefuseOperators(ctx, reshaped, func(operator.Operator) bool { return false })
 }
 
 // oldOperators returns the stopped ones that have not been upgraded, if the objects have changed their shape.

@@ -25,6 +25,9 @@ import (
 // checkWebhooks sees to it, as far as that can be done before a CRD calls them, that the
 // conversion webhooks of the run will answer.
 func (m *upgrade) checkWebhooks(ctx context.Context) error {
+	if m.defers {
+		return nil // the release brings them
+	}
 	for _, u := range only(m.active(), func(u *crdUpgrade) bool { return u.strategy.NeedsWebhook }) {
 		server, err := operator.Behind(ctx, m.run.Client, m.toStop, u.strategy.Conversion)
 		switch {
@@ -35,7 +38,7 @@ func (m *upgrade) checkWebhooks(ctx context.Context) error {
 				WithCure("leave out --stop, or give the Migration and pass --host-webhook or --without-webhook"))
 		case u.strategy.Hosts():
 			m.checkHosted(ctx, u)
-		case u.strategy.NewWebhook() != nil && u.mayHaveObjects():
+		case u.strategy.NewWebhook() != nil && u.mayHaveObjects() && m.request.Hook != PostHook: // that has seen it answer
 			failure, unchecked := m.cluster.TryConversionWebhook(ctx, u.strategy.NewWebhook())
 			u.noteWebhook(failure, unchecked)
 		}

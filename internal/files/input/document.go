@@ -39,6 +39,7 @@ func Parse(name string, data []byte) ([]Document, error) {
 }
 
 func parseFile(name string, data []byte, documents func(*Parser, Part) ([]Document, error)) ([]Document, error) {
+	name = originOf(name, data)
 	text, _, err := Decode(name, data)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 
 	"golang.org/x/text/encoding"
@@ -111,4 +112,17 @@ func (e Encoding) Encode(text []byte) (_ []byte, err error) {
 	}
 	err = w.Close()
 	return zipped.Bytes(), err
+}
+
+// CopyComment, in the header of a gzipped file, says that the header's name is the path of the file that it is a copy of.
+const CopyComment = "a copy for a pod"
+
+// originOf returns the path by which people know a file.
+func originOf(name string, data []byte) string {
+	if r, err := gzip.NewReader(bytes.NewReader(data)); err == nil && r.Comment == CopyComment {
+		if origin, err := url.PathUnescape(r.Name); err == nil {
+			return origin
+		}
+	}
+	return name
 }

@@ -74,7 +74,7 @@ func storesOf(ctx context.Context, r *run.Run, names []string) (_ []journal.Stor
 		return stores, nil
 	}
 	if len(names) == 0 {
-		if names, err = knownCRDs(ctx, r, nil); err != nil {
+		if names, err = knownCRDs(ctx, r, nil, nil); err != nil {
 			return nil, err
 		}
 	}

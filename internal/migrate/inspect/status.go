@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/kube"
@@ -47,8 +48,9 @@ type Status struct {
 // Statuses returns that of each named CRD, or else of all that a run or an author has marked.
 func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, err error) {
 	reports, _ := r.Store().Reports(ctx) // a user who may not read them has the Events
+	jobs := generatedJobs(ctx, r)
 	if len(names) == 0 {
-		if names, err = knownCRDs(ctx, r, reports); err != nil {
+		if names, err = knownCRDs(ctx, r, reports, jobs); err != nil {
 			return nil, err
 		}
 	}
@@ -69,6 +71,7 @@ func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, e
 			s.addLosses(ctx, r, c)
 		}
 		s.LastReport = journal.LastReport(reports, c.Live())
+		s.addJobs(ctx, r.Client, jobs)
 		if g, err := guard.Load(ctx, r.Client, r.Settle, name); err == nil {
 			s.Guarded = g.InForce()
 		}
@@ -81,7 +84,7 @@ func Statuses(ctx context.Context, r *run.Run, names []string) (all []*Status, e
 	return all, context.Cause(ctx)
 }
 
-func knownCRDs(ctx context.Context, r *run.Run, reports []journal.Report) (names []string, _ error) {
+func knownCRDs(ctx context.Context, r *run.Run, reports []journal.Report, jobs []batchv1.Job) (names []string, _ error) {
 	runs, _ := journal.Runs(ctx, r.Store()) // a user who may not read them has the marks
 	err := r.Client.List(ctx, kube.Request{Path: kube.CRDPath(""), Accept: kube.MetadataList}, func(page kube.Page) error {
 		for _, item := range page.Items {
@@ -89,7 +92,8 @@ func knownCRDs(ctx context.Context, r *run.Run, reports []journal.Report) (names
 			hasBackup := slices.ContainsFunc(runs, func(b *journal.Run) bool { return b.Has(journal.KindCRD, name) })
 			has := func(key string) bool { return annotations.Get(key) != nil }
 			hasReport := slices.ContainsFunc(reports, func(report journal.Report) bool { return report.CRD == name })
-			if hasBackup || hasReport || has(marks.RunAnnotation) || has(marks.IncludesAnnotation) || has(marks.ExpandedAnnotation) {
+			hasJob := slices.ContainsFunc(jobs, func(job batchv1.Job) bool { return isFor(job, name) })
+			if hasBackup || hasReport || hasJob || has(marks.RunAnnotation) || has(marks.IncludesAnnotation) || has(marks.ExpandedAnnotation) {
 				names = append(names, strings.Clone(name))
 			}
 		}

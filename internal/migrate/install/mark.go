@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -35,6 +36,13 @@ func (c *CRD) HandBack(ctx context.Context, mark *marks.Run, earlier []metav1.Ma
 		patch["managedFields"], err = entries.Encode()
 		return err
 	})
+}
+
+// Pause is HandBack for a run that another process is to finish. old is the CRD from before the run, or nil.
+func (c *CRD) Pause(ctx context.Context, old *definition) error {
+	mark := *c.mark
+	mark.Generation, mark.Schemas = c.live.Generation, history.Digest(c.live)
+	return c.HandBack(ctx, &mark, cmp.Or(old, &definition{}).ManagedFields)
 }
 
 // PutBackMark follows PutBack.

@@ -121,7 +121,9 @@ type Origin struct {
 	// User is who ran it, if the API server tells.
 	User string `json:"user,omitempty"`
 	// Installation is the one whose Job has made the run, as NAMESPACE/NAME. OwnedResources are where it has looked for dependents.
-	Installation   string   `json:"installation,omitempty"`
+	Installation string `json:"installation,omitempty"`
+	// Deferred is true if the release was applied before the objects were rewritten.
+	Deferred       bool     `json:"deferred,omitempty"`
 	OwnedResources []string `json:"ownedResources,omitempty"`
 	// Migrations are the JSON of all that it was given. Included is the age of the kind's history that the old CRD had.
 	Migrations []json.RawMessage `json:"migrations,omitempty"`

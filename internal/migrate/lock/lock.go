@@ -42,6 +42,8 @@ type Lock struct {
 	CRD       string
 	Namespace string
 	Timing    Timing
+	// OnWait, if set, is told whose lock Await is waiting for.
+	OnWait func(holder string)
 
 	stale  string // the annotation that Await found abandoned
 	silent string // that annotation and its last renewal, once they have been waited out
@@ -105,6 +107,9 @@ func (l *Lock) await(ctx context.Context) error {
 		case time.Since(start) >= l.Timing.Expire:
 			l.silent = pulse
 			return nil
+		}
+		if l.OnWait != nil {
+			l.OnWait(fmt.Sprint(c.holder))
 		}
 		if err := kube.Sleep(ctx, l.Timing.Renew/5); err != nil {
 			return err

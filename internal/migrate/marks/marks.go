@@ -35,6 +35,11 @@ const (
 	ExpandedAnnotation = "crdshift.dev/expanded"
 	// GuardAnnotation, on the policy that guards a CRD, says what it protects.
 	GuardAnnotation = "crdshift.dev/guard"
+	// JobCRDsAnnotation, on a generated Job, names its CRDs. JobSelector selects those Jobs.
+	JobCRDsAnnotation = "crdshift.dev/crds"
+	JobSelector       = "app.kubernetes.io/name=crdshift,app.kubernetes.io/component=migrate"
+	// HelmReleaseAnnotation is what Helm puts on each object of a release's templates.
+	HelmReleaseAnnotation = "meta.helm.sh/release-name"
 	// AdmitPath is where a webhook converts those.
 	AdmitPath = "/admit"
 	// OldWriteField starts the name of a field that no object has. In managedFields, it marks a manager that writes an old shape.
@@ -143,6 +148,9 @@ func HoldName(crd string) string { return LeaseName("hold-" + crd) }
 
 // ReportName is the name of the Secret that holds the last report on a CRD.
 func ReportName(crd string) string { return ownName("crdshift-report-", crd) }
+
+// StopNoteName is the name of the Secret in which a pre hook lists the operators that it has stopped.
+func StopNoteName(installation string) string { return ownName("crdshift-stopped-", installation) }
 
 // IsOwnPolicy reports whether an admission policy is a guard or a hold.
 func IsOwnPolicy(name string) bool { return strings.HasPrefix(name, GuardName("")) }

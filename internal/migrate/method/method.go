@@ -147,5 +147,8 @@ func (f Facts) CanDoWithoutWebhook(s Strategy) bool {
 		return true
 	}
 	routed := slices.ContainsFunc(crd.VersionNames(f.Old), func(name string) bool { return len(s.Route(name)) > 0 })
-	return routed && (s.Converts || f.Hosted != nil || f.BeforeRelease || f.WithoutWebhook || !targetConverts)
+	return routed && (s.Converts || f.CanReplaceWebhook() || f.WithoutWebhook || !targetConverts)
 }
+
+// CanReplaceWebhook reports whether the run converts by itself where no webhook is at work, and does not wait for the target's.
+func (f Facts) CanReplaceWebhook() bool { return f.Hosted != nil || f.BeforeRelease }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -8,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
@@ -21,12 +24,25 @@ type definition = apiextensionsv1.CustomResourceDefinition
 // Operator is a workload that the run is to stop.
 type Operator struct {
 	marks.Workload
-	podLabels labels.Set
+	// HelmRelease is the one that has installed it, or "".
+	HelmRelease string
+	podLabels   labels.Set
+	// hasAppliedSize is true if a manifest that was applied on the server's side sets its replicas.
+	hasAppliedSize bool
 }
 
 func newOperator(w marks.Workload, workload *appsv1.Deployment) Operator {
 	w.Replicas, w.Release = *workload.Spec.Replicas, marks.ReleaseOf(workload.Labels, workload.Spec.Template.Spec)
-	return Operator{w, workload.Spec.Template.Labels}
+	return Operator{
+		Workload: w, HelmRelease: workload.Annotations[marks.HelmReleaseAnnotation], podLabels: workload.Spec.Template.Labels,
+		hasAppliedSize: slices.ContainsFunc(workload.ManagedFields, appliesSize),
+	}
+}
+
+func appliesSize(entry metav1.ManagedFieldsEntry) bool {
+	var fields fieldpath.Set
+	isApply := entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil
+	return isApply && fields.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) == nil && fields.Has(fieldpath.MakePathOrDie("spec", "replicas"))
 }
 
 // Find returns those of some workloads that exist, with their sizes.

@@ -25,7 +25,6 @@ const (
 	EditedSince        = "EditedSince"
 	CreatedSince       = "CreatedSince"
 	RollbackFailed     = "RollbackFailed"
-	HasDependents      = "HasDependents"
 	NotEstablished     = "NotEstablished"
 	HistoryConflict    = "HistoryConflict"
 	WebhookDiffers     = "WebhookDiffers"

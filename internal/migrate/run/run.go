@@ -63,6 +63,8 @@ type Run struct {
 	Release *version.Version
 	// Webhook is nil unless the settings have a Host.
 	Webhook *host.Host
+	// OnWait is told what the run is waiting for.
+	OnWait func(what string)
 
 	// unguarded is for the locks themselves.
 	unguarded *kube.Client
@@ -78,7 +80,7 @@ type Run struct {
 
 // Open returns a new run, once the cluster has answered. The settings have their defaults.
 func Open(ctx context.Context, config *rest.Config, settings Settings) (_ *Run, err error) {
-	r := &Run{Settings: settings}
+	r := &Run{Settings: settings, OnWait: func(string) {}}
 	if r.unguarded, err = kube.New(config, settings.Concurrency, settings.QPS); err != nil {
 		return nil, err
 	}
@@ -106,6 +108,7 @@ func (r *Run) CRD(name string) *install.CRD {
 		return r.crds[i]
 	}
 	l := &lock.Lock{Client: r.unguarded, CRD: name, Namespace: r.Namespace, Timing: lock.Usual}
+	l.OnWait = func(holder string) { r.OnWait("the lock of " + holder + " to be freed or to expire") }
 	c := install.New(r.Client, l, r.Settle)
 	r.crds, r.locks = append(r.crds, c), append(r.locks, l)
 	return c

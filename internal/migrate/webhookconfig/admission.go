@@ -85,12 +85,12 @@ func (a *Configuration) Is(wanted *admissionv1.MutatingWebhookConfiguration) boo
 	})
 }
 
-// Set makes wanted stand, or with nil none. It goes when its CRD does.
-func (a *Configuration) Set(ctx context.Context, wanted *admissionv1.MutatingWebhookConfiguration, owner *definition) error {
+// Set makes wanted stand, or with nil none. It has no owner reference, since Argo CD would then not prune it on a revert.
+func (a *Configuration) Set(ctx context.Context, wanted *admissionv1.MutatingWebhookConfiguration) error {
 	if a.Is(wanted) {
 		return nil
 	}
-	live, err := a.write(ctx, wanted, owner, false)
+	live, err := a.write(ctx, wanted, false)
 	if err == nil {
 		a.live = live
 	}
@@ -102,11 +102,11 @@ func (a *Configuration) Try(ctx context.Context, wanted *admissionv1.MutatingWeb
 	if a.Is(wanted) {
 		return nil
 	}
-	_, err := a.write(ctx, wanted, nil, true)
+	_, err := a.write(ctx, wanted, true)
 	return err
 }
 
-func (a *Configuration) write(ctx context.Context, wanted *configuration, owner *definition, dryRun bool) (*configuration, error) {
+func (a *Configuration) write(ctx context.Context, wanted *configuration, dryRun bool) (*configuration, error) {
 	if wanted == nil {
 		_, err := a.client.Do(ctx, kube.Request{Method: http.MethodDelete, Path: a.path(), DryRun: dryRun})
 		if apierrors.IsNotFound(err) {
@@ -115,11 +115,6 @@ func (a *Configuration) write(ctx context.Context, wanted *configuration, owner 
 		return nil, a.wrap(err)
 	}
 	wanted = wanted.DeepCopy()
-	if owner != nil {
-		wanted.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition", Name: owner.Name, UID: owner.UID,
-		}}
-	}
 	for i := range wanted.Webhooks {
 		a.keepInjectedCA(&wanted.Webhooks[i].ClientConfig)
 	}
