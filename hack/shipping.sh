@@ -13,6 +13,7 @@ go build -ldflags='-s -w' -o "$built/" ./cmd/crdshift ./internal/testutil/operat
 go test -c -ldflags='-s -w' -vet=off -tags node -o "$built/tests" ./internal/manifests/shipping
 go run -ldflags='-s -w' ./hack/release image -binary "$built/crdshift" -repository node.invalid/crdshift -version test -out "$built"
 "$node" up
+promtool=$(hack/tools.sh prometheus)
 "$node" exec ctr images import "$built"/image-*.tar
 cd internal/manifests/shipping
-PATH=$built:$PATH "$node" exec "$built/tests" -test.v -test.parallel 4 -test.timeout 1h "$@"
+PATH=$built:$promtool:$PATH "$node" exec "$built/tests" -test.v -test.parallel 4 -test.timeout 1h "$@"

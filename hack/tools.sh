@@ -3,7 +3,7 @@
 #
 #   hack/tools.sh kube 1.34    the servers of Kubernetes, kubectl, etcd, helm (4), helm3 and kustomize
 #   hack/tools.sh gitops       argocd and redis-server
-#   hack/tools.sh prometheus   promtool
+#   hack/tools.sh prometheus   promtool, from Debian
 #   hack/tools.sh lint         golangci-lint
 set -euo pipefail
 
@@ -39,7 +39,10 @@ gitops)
   ;;
 prometheus)
   name=prometheus
-  provide "$name" prometheus
+  if [ ! -x "$root/$name/bin/promtool" ]; then # conda-forge lacks it, and installing Debian's package would start a server
+    mkdir -p "$root/$name/bin"
+    (cd "$root/$name" && apt-get download -qq prometheus && dpkg -x prometheus_*.deb . && ln -sf ../usr/bin/promtool bin/) >&2
+  fi
   ;;
 lint)
   name=lint

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -212,4 +213,27 @@ func TestAPrunedStatusIsInDoubtAlsoWhereTheStepsWouldFillIt(t *testing.T) {
 	w.syncAndWait(old)
 	w.must(w.patch("patcher", "v1", "a", "status: {beat: 5}"))
 	w.wantProblem(w.migrate(migrations.Unfinished).Problems, migrations.CodeInDoubt, "someone else's CRD", "a")
+}
+
+func TestRollbackNamesANewObjectThatAnOldCRDWithAWebhookHasPruned(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	w.migration("v1", "v2", renameSize)
+	_, withWebhook := w.serve()
+	old := withWebhook(w.crd("v1", integers("size"), "v2", integers("replicas")))
+	w.install(old)
+	w.must(w.apply("v1", "a", "{size: 1}"))
+	w.to(withWebhook(w.crd("v2", integers("replicas"), "v1", integers("size"))))
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "migrate")
+	w.signalAt(os.Kill, 1, writing("/widgets/a"), "rollback", w.name())
+	w.must(w.apply("v2", "new", "{replicas: 2}")) // the rollback's bridge stores it as v1, in the new shape
+	closed := w.watchUntilClosed("v2")
+	w.sync(old)
+	await(w, "the end of the watch", closed)
+	w.must(w.patch("user", "v2", "new", "metadata: {labels: {a: b}}"))
+	report := w.rollback(migrations.Unfinished)
+	if !slices.ContainsFunc(report.Problems, func(p migrations.Problem) bool {
+		return p.Code == migrations.CodeInDoubt && slices.Contains(p.Objects, "default/new")
+	}) {
+		t.Errorf("the problems are %v", report.Problems)
+	}
 }

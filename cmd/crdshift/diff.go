@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
-	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -223,7 +222,7 @@ func contract(stderr io.Writer, side string, crds crdList) {
 }
 
 func installedCRDs(ctx context.Context, config *rest.Config, wanted crdList) (crdList, error) {
-	client, err := apiextensionsclient.NewForConfig(config)
+	surroundings, err := hazard.NewCluster(config, "")
 	if err != nil {
 		return nil, err
 	}
@@ -231,17 +230,13 @@ func installedCRDs(ctx context.Context, config *rest.Config, wanted crdList) (cr
 	var upgrades []hazard.Upgrade
 	for _, c := range wanted {
 		upgrade := hazard.Upgrade{Target: c}
-		live, err := client.CustomResourceDefinitions().Get(ctx, c.Name, metav1.GetOptions{})
+		live, err := surroundings.Client.CRDs.Get(ctx, c.Name, metav1.GetOptions{})
 		if err == nil {
 			installed, upgrade.Live = append(installed, live), live
 		} else if !apierrors.IsNotFound(err) {
 			return nil, err
 		}
 		upgrades = append(upgrades, upgrade)
-	}
-	surroundings, err := hazard.NewCluster(config, "")
-	if err != nil {
-		return nil, err
 	}
 	predecessors, err := surroundings.Predecessors(ctx, upgrades)
 	for _, p := range predecessors {

@@ -11,14 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/diff"
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/files/input"
 	"github.com/crdshift/crdshift/internal/files/snapshot"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/schema/crd"
@@ -131,15 +130,15 @@ func (f *planFlags) readSaved(path string) ([]input.Document, error) {
 
 // storedObjects returns those of each CRD that have not moved, at the version that it stores.
 func storedObjects(ctx context.Context, config *rest.Config, crds crdList) (map[schema.GroupVersionKind][]*jsontree.Node, error) {
-	client, err := dynamic.NewForConfig(config)
+	client, err := kube.NewTyped(config)
 	if err != nil {
 		return nil, err
 	}
 	objects := map[schema.GroupVersionKind][]*jsontree.Node{}
 	for _, c := range crds {
 		gvk := crd.GroupKind(c).WithVersion(crd.ServedVersion(c))
-		list := client.Resource(gvk.GroupVersion().WithResource(c.Spec.Names.Plural)).List
-		err := paged.Each(ctx, list, metav1.ListOptions{}, func(o *unstructured.Unstructured) {
+		list := client.Dynamic.Resource(gvk.GroupVersion().WithResource(c.Spec.Names.Plural)).List
+		err := kube.EachTyped(ctx, list, metav1.ListOptions{}, func(o *unstructured.Unstructured) {
 			if o.SetManagedFields(nil); o.GetAnnotations()[marks.MovedToAnnotation] == "" {
 				object, _ := jsontree.FromAny(o.Object) // it was JSON
 				objects[gvk] = append(objects[gvk], object)

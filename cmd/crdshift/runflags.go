@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -72,10 +71,6 @@ func (f *runFlags) runOn(cmd *cobra.Command, connect func() (*rest.Config, error
 	service, err := parseServiceReference(f.service, f.cluster.namespace())
 	if err != nil {
 		return err
-	}
-	// A run keeps little and allocates much, so at the default it would mostly collect garbage.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150)
 	}
 	ctx := cmd.Context()
 	if f.timeout > 0 {

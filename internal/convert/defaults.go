@@ -50,8 +50,8 @@ func (o *object) hasNewShape(old, target *crd.Schema) bool {
 	found := false
 	if old.GroupVersionKind() == target.GroupVersionKind() {
 		o.before.Walk(func(path objpath.Path, _ *jsontree.Node) bool {
-			_, wasKept := old.At(path)
-			if _, isKept := target.At(path); isKept && !wasKept {
+			wasKept := old.Keeps(path)
+			if target.Keeps(path) && !wasKept {
 				found = true
 			}
 			return wasKept && !found
@@ -94,7 +94,7 @@ type pinning struct {
 // pin compares, at a path, what the manifest would now mean with what it meant.
 func (p pinning) pin(path objpath.Path, now, meant *jsontree.Node) {
 	own, stored := p.plain.value.Find(path), p.stored.Find(path)
-	if _, kept := p.target.At(path); !kept || stored == nil || now != nil && jsontree.Equal(now, meant) {
+	if !p.target.Keeps(path) || stored == nil || now != nil && jsontree.Equal(now, meant) {
 		return
 	}
 	if own.IsContainer() && stored.Is(own.Kind()) && (own.Is(jsontree.Object) || own.Len() == stored.Len()) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -212,7 +211,7 @@ func (o *object) noteAt(code Code, line int, path objpath.Path, format string, a
 
 func (o *object) failed(code Code, err error) {
 	var path objpath.Path
-	message := strings.TrimPrefix(err.Error(), engine.Describe(o.before)+": ")
+	message := engine.Cause(err)
 	if failure, ok := errors.AsType[*engine.StepError](err); ok {
 		if path = failure.Path; o.gvk.GroupKind() == secretKind { // the cause may quote its data
 			message = fmt.Sprintf("the %s at %s fails on this Secret", failure.Action, failure.Position)

@@ -98,6 +98,8 @@ type Change struct {
 	Path    string `json:"path,omitempty"`
 	Message string `json:"message"`
 
+	// what is the Message of a change to a field, without the place where that lands.
+	what string
 	// stepless marks a breaking change for which a Migration needs no step.
 	stepless bool
 	// isGoingBack marks a change on the way from a later version to an earlier one, and isFilled a new field that steps give a value.

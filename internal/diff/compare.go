@@ -26,7 +26,7 @@ type Options struct {
 
 // Compare returns every change from the old CRDs to the new.
 func Compare(old, next []*definition, options Options) (*Report, error) {
-	allowed, err := parseAllowances(options.Allow)
+	allowed, err := parseAllowances("--allow", options.Allow)
 	if err != nil {
 		return nil, err
 	}
@@ -212,24 +212,25 @@ type allowance struct {
 	path objpath.Path
 }
 
-// CheckAllowances returns an error for a text that Options.Allow would not take.
+// CheckAllowances returns an error for an entry of a project's key allow that Options.Allow would not take.
 func CheckAllowances(texts []string) error {
-	_, err := parseAllowances(texts)
+	_, err := parseAllowances("allow", texts)
 	return err
 }
 
-func parseAllowances(texts []string) ([]allowance, error) {
+// parseAllowances names source, the flag or the key that has the texts, in its errors.
+func parseAllowances(source string, texts []string) ([]allowance, error) {
 	var all []allowance
 	for _, text := range texts {
 		code, path, hasPath := strings.Cut(text, ":")
 		a := allowance{code: Code(code)}
 		if !slices.Contains(Codes, a.code) {
-			return nil, fmt.Errorf("--allow %s: there is no code %s", text, code)
+			return nil, fmt.Errorf("%s %s: there is no code %s", source, text, code)
 		}
 		if hasPath {
 			var err error
 			if a.path, err = objpath.Parse(path); err != nil {
-				return nil, fmt.Errorf("--allow %s: %w", text, err)
+				return nil, fmt.Errorf("%s %s: %w", source, text, err)
 			}
 		}
 		all = append(all, a)

@@ -3,7 +3,6 @@ package diff
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/crdshift/crdshift/api/v1alpha1"
 	"github.com/crdshift/crdshift/internal/diff/acceptance"
@@ -29,7 +28,7 @@ func (d *drafter) leave() {
 				stricter = append(stricter, c)
 			default:
 				cure := cmp.Or(cures[c.Code], "bring objects into line with set, or refuse them with require")
-				message := strings.TrimSuffix(c.Message, " (at "+c.at.String()+")")
+				message := cmp.Or(c.what, c.Message)
 				d.add(draft.Ask(c.at, fmt.Sprintf("%s%s: %s; %s", []string{"", "going back, "}[i], c.Code, message, cure)))
 			}
 		}

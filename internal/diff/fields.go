@@ -54,13 +54,14 @@ type field struct {
 }
 
 func (f field) add(code Code, status Status, format string, args ...any) *Change {
-	message := fmt.Sprintf(format, args...)
+	what := fmt.Sprintf(format, args...)
+	message := what
 	if !slices.Equal(f.path, f.fate.Path) {
 		message += " (at " + f.fate.Path.String() + ")"
 	}
 	f.changes = append(f.changes, Change{
 		CRD: f.to.owner.Name, From: f.from.name, To: f.to.name, Code: code, Status: status, Path: f.path.String(), Message: message,
-		at: f.fate.Path, old: f.old, next: f.next,
+		what: what, at: f.fate.Path, old: f.old, next: f.next,
 	})
 	return &f.changes[len(f.changes)-1]
 }

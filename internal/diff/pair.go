@@ -119,7 +119,7 @@ func pairsAmong(before, after map[string]side) []pair {
 
 // at returns the schema at a path, and nil where the API server prunes.
 func (s side) at(path objpath.Path) *props {
-	if _, kept := s.schema.At(path); !kept {
+	if !s.schema.Keeps(path) {
 		return nil
 	}
 	node := s.root

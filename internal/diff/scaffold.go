@@ -60,7 +60,7 @@ func NewScaffold(old, next []*definition, options ScaffoldOptions) (*Scaffold, e
 
 // NextRelease drafts what has changed since the old release, and is not handled yet. Its Text can be saved as a further file.
 func NextRelease(old, next []*definition, options Options) (*Scaffold, error) {
-	allowed, err := parseAllowances(options.Allow)
+	allowed, err := parseAllowances("--allow", options.Allow)
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (e *exam) checkDeadlock(ctx context.Context, o *hazard.Outage) {
 
 // namespaceLabels returns the labels that a namespace has, or would have if it were created.
 func (e *exam) namespaceLabels(ctx context.Context, name string) map[string]string {
-	namespace, err := e.kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	namespace, err := e.client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		return namespace.Labels
 	}

@@ -4,22 +4,17 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
@@ -62,12 +57,9 @@ type Options struct {
 // exam is one run.
 type exam struct {
 	Options
-	config   *rest.Config
-	cluster  *hazard.Cluster
-	kube     kubernetes.Interface
-	crds     apiextensionsclient.CustomResourceDefinitionInterface
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
+	config  *rest.Config
+	cluster *hazard.Cluster
+	client  kube.Typed
 	// release is that of Kubernetes, or nil.
 	release *version.Version
 	now     time.Time
@@ -89,17 +81,13 @@ func newExam(config *rest.Config, o Options) (*exam, error) {
 	config.Timeout = requestTimeout
 	// doctor reads deprecated versions on purpose.
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	clients, kubeErr := kubernetes.NewForConfig(config)
-	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
-	dyn, dynamicErr := dynamic.NewForConfig(config)
-	meta, metaErr := metadata.NewForConfig(config)
-	cluster, clusterErr := hazard.NewCluster(config, "")
-	if err := errors.Join(kubeErr, extensionsErr, dynamicErr, metaErr, clusterErr); err != nil {
+	cluster, err := hazard.NewCluster(config, "")
+	if err != nil {
 		return nil, err
 	}
 	cluster.Shell = o.ClusterFlags
 	return &exam{
-		Options: o, config: config, cluster: cluster, kube: clients, crds: extensions.CustomResourceDefinitions(), dynamic: dyn, metadata: meta,
+		Options: o, config: config, cluster: cluster, client: cluster.Client,
 		now:    time.Now(),
 		report: Report{Findings: []Finding{}, Omitted: []Omission{}, Skipped: []Skip{}},
 		owners: map[schema.GroupVersionKind]*tally{}, mentions: map[schema.GroupVersionKind]*tally{},
@@ -113,12 +101,12 @@ func Run(ctx context.Context, config *rest.Config, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	about, err := e.kube.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
+	about, err := e.client.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
 	if err != nil && !denied(err) {
 		return nil, fmt.Errorf("cannot reach the cluster: %w", err)
 	}
 	e.release = kube.ReleaseIn(about)
-	address := e.kube.Discovery().RESTClient().Get().URL()
+	address := e.client.Discovery().RESTClient().Get().URL()
 	address.RawQuery, address.Path = "", strings.TrimSuffix(address.Path, "/")
 	e.report.Cluster = address.Redacted()
 	e.hooks, err = e.cluster.Hooks(ctx)

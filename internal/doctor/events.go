@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 type objectKey struct {
@@ -34,7 +34,7 @@ var invalidObject = regexp.MustCompile(`(\w+)\.([a-z0-9.-]+) "([^"]+)" is invali
 func (e *exam) loadRefusalEvents(ctx context.Context) error {
 	e.refusalEvents = map[objectKey][]refusalEvent{}
 	warnings := metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}
-	return paged.Each(ctx, e.kube.CoreV1().Events(metav1.NamespaceAll).List, warnings, func(event *corev1.Event) {
+	return kube.EachTyped(ctx, e.client.CoreV1().Events(metav1.NamespaceAll).List, warnings, func(event *corev1.Event) {
 		match := invalidObject.FindStringSubmatch(event.Message)
 		if match == nil {
 			return

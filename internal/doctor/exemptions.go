@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
@@ -40,8 +40,8 @@ func (e *exam) checkExemptions(ctx context.Context) {
 func (e *exam) checkPolicies(ctx context.Context, kind, resource string) {
 	seen := map[string]bool{}
 	for _, version := range []string{"v1", "v1beta1", "v1alpha1"} {
-		client := e.dynamic.Resource(schema.GroupVersionResource{Group: admissionv1.GroupName, Version: version, Resource: resource})
-		err := paged.Each(ctx, client.List, metav1.ListOptions{}, func(u *unstructured.Unstructured) {
+		client := e.client.Dynamic.Resource(schema.GroupVersionResource{Group: admissionv1.GroupName, Version: version, Resource: resource})
+		err := kube.EachTyped(ctx, client.List, metav1.ListOptions{}, func(u *unstructured.Unstructured) {
 			var policy admissionv1.ValidatingAdmissionPolicy // they all share the fields that matter here
 			err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &policy)
 			e.skip(err, UnfinishedMigration)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
-	"github.com/crdshift/crdshift/migrations"
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 )
 
 // Code names a kind of trouble. Codes are stable: scripts may match on them.
@@ -20,15 +20,15 @@ const (
 	WebhookDeadlock     Code = "WebhookDeadlock"
 	WebhookUnreachable       = hazard.WebhookUnreachable
 	ConversionFailing        = hazard.ConversionFailing
-	CRDReturned         Code = migrations.CodeCRDReturned
-	AdmissionFailing    Code = migrations.CodeAdmissionFailing
-	ValueLost           Code = migrations.CodeValueLost
+	CRDReturned         Code = problem.CRDReturned
+	AdmissionFailing    Code = problem.AdmissionFailing
+	ValueLost           Code = problem.ValueLost
 	StaleCRD            Code = "StaleCRD"
-	Forbidden           Code = "Forbidden"
+	Forbidden           Code = problem.Forbidden
 	HiddenData          Code = "HiddenData"
-	OldManifest         Code = migrations.CodeOldManifest
+	OldManifest         Code = problem.OldManifest
 	StaleVersion             = hazard.StaleVersion
-	InvalidObject       Code = "InvalidObject"
+	InvalidObject       Code = problem.InvalidObject
 	StuckTerminating    Code = "StuckTerminating"
 	StatusRefused       Code = "StatusRefused"
 	NotReconciled       Code = "NotReconciled"

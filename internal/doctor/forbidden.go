@@ -35,7 +35,7 @@ func (e *exam) checkPermissions(ctx context.Context) {
 		return
 	}
 	object := phrase.Object("ServiceAccount", account.Namespace, account.Name)
-	if _, err := e.kube.CoreV1().ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+	if _, err := e.client.CoreV1().ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		e.add(Finding{
 			Code: Forbidden, Severity: Error, Object: object,
 			Cause: "it does not exist, so no pod can run as it", Evidence: []string{err.Error()},

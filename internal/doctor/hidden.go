@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -44,7 +44,7 @@ func (s *scan) checkHidden(o *object) {
 	}
 	var applied unstructured.Unstructured
 	// The annotation also holds what was pruned from the start, so it counts only where nothing better does.
-	if len(o.managed) == 0 && applied.UnmarshalJSON([]byte(o.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) == nil {
+	if len(o.managed) == 0 && applied.UnmarshalJSON([]byte(o.GetAnnotations()[lastapplied.Key])) == nil {
 		if schema := s.liveSchemas[versionOf(applied.GetAPIVersion())]; schema != nil {
 			for _, path := range schema.Prune(applied.Object) {
 				evidence = append(evidence, path+" is in the last applied configuration, and the schema has no such field")
@@ -80,7 +80,7 @@ func unknownOwned(schema *crd.Schema, fields []byte) []string {
 				path[i] = objpath.Key(*element.FieldName)
 			}
 		}
-		kept := func(path objpath.Path) bool { _, kept := schema.At(path); return kept }
+		kept := schema.Keeps
 		if kept(path) || strings.HasPrefix(path[0].Name, marks.OldWriteField) {
 			return
 		}

@@ -6,13 +6,13 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/phrase"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -62,7 +62,7 @@ func hasStatus(v *apiextensionsv1.CustomResourceDefinitionVersion) bool {
 func withoutSchemas(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinition {
 	slim := *c
 	slim.ManagedFields, slim.Annotations, slim.Spec.Versions = nil, maps.Clone(c.Annotations), slices.Clone(c.Spec.Versions)
-	delete(slim.Annotations, corev1.LastAppliedConfigAnnotation)
+	delete(slim.Annotations, lastapplied.Key)
 	for i := range slim.Spec.Versions {
 		slim.Spec.Versions[i].Schema = nil
 	}
@@ -84,7 +84,7 @@ func (e *exam) examineCRD(ctx context.Context, name string) error {
 	if i := slices.IndexFunc(e.Coming, func(c *apiextensionsv1.CustomResourceDefinition) bool { return c.Name == name }); i >= 0 {
 		coming = e.Coming[i]
 	}
-	live, err := e.crds.Get(ctx, name, metav1.GetOptions{})
+	live, err := e.client.CRDs.Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && coming != nil:
 		k := newKind(coming, coming)

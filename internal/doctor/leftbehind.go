@@ -64,7 +64,7 @@ func (e *exam) installedCRD(ctx context.Context, kind schema.GroupKind) (*apiext
 	if plural == "" {
 		return nil, err
 	}
-	c, err := e.crds.Get(ctx, plural+"."+kind.Group, metav1.GetOptions{})
+	c, err := e.client.CRDs.Get(ctx, plural+"."+kind.Group, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

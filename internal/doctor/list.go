@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 type builtIn struct {
@@ -31,7 +31,7 @@ var commonDependents = []builtIn{
 }
 
 func (e *exam) eachMetadata(ctx context.Context, resource schema.GroupVersionResource, namespace string, visit func(*metav1.PartialObjectMetadata)) error {
-	return paged.Each(ctx, e.metadata.Resource(resource).Namespace(namespace).List, metav1.ListOptions{}, visit)
+	return kube.EachTyped(ctx, e.client.Metadata.Resource(resource).Namespace(namespace).List, metav1.ListOptions{}, visit)
 }
 
 // tally counts objects and remembers the first few.

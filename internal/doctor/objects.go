@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/phrase"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -73,7 +73,7 @@ func (e *exam) examineObjects(ctx context.Context, k *kind, live *apiextensionsv
 			}
 			visit = func(*unstructured.Unstructured) {}
 		}
-		if err := paged.Each(ctx, e.dynamic.Resource(resource).List, metav1.ListOptions{}, visit); err != nil {
+		if err := kube.EachTyped(ctx, e.client.Dynamic.Resource(resource).List, metav1.ListOptions{}, visit); err != nil {
 			failures[version] = err
 		}
 	}
@@ -130,7 +130,7 @@ func (e *exam) dryRun(ctx context.Context, t target, patch []shell.Operation, su
 	if err != nil {
 		return fmt.Errorf("writing a patch: %w", err)
 	}
-	_, err = e.dynamic.Resource(t.resource).Namespace(t.namespace).
+	_, err = e.client.Dynamic.Resource(t.resource).Namespace(t.namespace).
 		Patch(ctx, t.name, types.JSONPatchType, text, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, subresource...)
 	return err
 }

@@ -3,6 +3,7 @@ package doctor
 import (
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/schema/history"
 	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
@@ -12,7 +13,7 @@ func (s *scan) checkErased(o *object) {
 	schema := s.liveSchemas[o.version]
 	isMigrated := s.live.Annotations[marks.IncludesAnnotation] != "" || s.live.Annotations[marks.RunAnnotation] != ""
 	isOnlyHidden := o.lastWrite(true).Before(s.schemaChanged) // checkHidden is for those
-	if schema == nil || !isMigrated || isOnlyHidden || o.GetAnnotations()[expansion.LastApplied] == "" {
+	if schema == nil || !isMigrated || isOnlyHidden || o.GetAnnotations()[lastapplied.Key] == "" {
 		return
 	}
 	tree, err := jsontree.FromAny(o.Object)
@@ -31,7 +32,7 @@ func (s *scan) checkErased(o *object) {
 		for _, e := range expansion.Erased(kind, schema, tree) {
 			f.Evidence = append(f.Evidence, e.String())
 		}
-	} else if applied := expansion.Applied(tree); applied.Get("apiVersion").Text() == o.GetAPIVersion() {
+	} else if applied := lastapplied.Manifest(tree); applied.Get("apiVersion").Text() == o.GetAPIVersion() {
 		f.Severity, f.Cause = Warning, "a manifest with fields that the schema lacks has been applied to it: if they are old ones, their values are lost"
 		f.Advice += " With -m, doctor tells an old field from a misspelt one."
 		for _, path := range schema.Prune(applied.Map()) {

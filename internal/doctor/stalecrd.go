@@ -47,7 +47,7 @@ func (e *exam) checkStaleCRD(ctx context.Context, k *kind, live *apiextensionsv1
 func (e *exam) wouldStayAsItIs(ctx context.Context, live, coming *apiextensionsv1.CustomResourceDefinition) bool {
 	trial := *live
 	trial.Spec.Versions, trial.Spec.Names = coming.Spec.Versions, coming.Spec.Names
-	reply, err := e.crds.Update(ctx, &trial, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore})
+	reply, err := e.client.CRDs.Update(ctx, &trial, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationIgnore})
 	return err == nil && reply.Generation == live.Generation
 }
 

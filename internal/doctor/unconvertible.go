@@ -46,7 +46,7 @@ func (s *scan) unconvertible(ctx context.Context, version string) (lines []strin
 }
 
 func (s *scan) page(ctx context.Context, version, token string, size int64) (*metav1.PartialObjectMetadataList, error) {
-	return s.metadata.Resource(s.kind.resource().WithVersion(version)).List(ctx, metav1.ListOptions{Continue: token, Limit: size})
+	return s.client.Metadata.Resource(s.kind.resource().WithVersion(version)).List(ctx, metav1.ListOptions{Continue: token, Limit: size})
 }
 
 func (s *scan) oneAtAnyVersion(ctx context.Context, token string) *metav1.PartialObjectMetadataList {

@@ -43,7 +43,7 @@ func (e *exam) checkRun(ctx context.Context, k *kind, live *apiextensionsv1.Cust
 	if _, locked := live.Annotations[marks.LockAnnotation]; locked {
 		f.Evidence = append(f.Evidence, "it holds the lock, so it was killed or is still at work")
 	}
-	if _, err := e.kube.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(ctx, marks.HoldName(k.name), metav1.GetOptions{}); err == nil {
+	if _, err := e.client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(ctx, marks.HoldName(k.name), metav1.GetOptions{}); err == nil {
 		f.Evidence = append(f.Evidence, marks.HoldEffect(k.name))
 		f.Advice = strings.TrimSpace(f.Advice + " If the backup is gone, lift the hold: " + marks.LiftCommand(k.name))
 	}
@@ -81,9 +81,9 @@ func (e *exam) settleCommand(k *kind, run *marks.Run) string {
 }
 
 func (e *exam) checkStopped(ctx context.Context, w marks.Workload, run *marks.Run) {
-	kind, getScale := "Deployment", e.kube.AppsV1().Deployments(w.Namespace).GetScale
+	kind, getScale := "Deployment", e.client.AppsV1().Deployments(w.Namespace).GetScale
 	if w.Resource == "statefulsets" {
-		kind, getScale = "StatefulSet", e.kube.AppsV1().StatefulSets(w.Namespace).GetScale
+		kind, getScale = "StatefulSet", e.client.AppsV1().StatefulSets(w.Namespace).GetScale
 	}
 	object := phrase.Object(kind, w.Namespace, w.Name)
 	// Each CRD of a run carries the same list.

@@ -55,7 +55,7 @@ func (c *conversion) along(hops []Hop, object *jsontree.Node) (*jsontree.Node, e
 	}
 	size, err := s.putInto(object)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Describe(object), err)
+		return nil, failureOf(object, err)
 	}
 	if c.stats.StashBytes = size; bare && object.Get("metadata").Len() == 0 {
 		object.Delete("metadata")
@@ -83,7 +83,7 @@ func (c *conversion) carry(hops []Hop, object *jsontree.Node, s *stash) (_ *json
 			return nil, err
 		}
 		if c.tooDifferent {
-			return nil, fmt.Errorf("%s: %w", Describe(object), errStashTooLarge)
+			return nil, failureOf(object, errStashTooLarge)
 		}
 		ageKnown = ageKnown || !h.Within()
 	}

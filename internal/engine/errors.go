@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/crdshift/crdshift/internal/object/jsontree"
@@ -43,6 +44,31 @@ func (e *StepError) Cause() string {
 }
 
 func (e *StepError) Unwrap() error { return e.Err }
+
+// objectError is any other failure of one object.
+type objectError struct {
+	object string
+	cause  error
+}
+
+func failureOf(object *jsontree.Node, cause error) error {
+	return &objectError{Describe(object), cause}
+}
+
+func (e *objectError) Error() string { return e.object + ": " + e.cause.Error() }
+
+func (e *objectError) Unwrap() error { return e.cause }
+
+// Cause returns the message of an error without the name of its object.
+func Cause(err error) string {
+	if failure, ok := errors.AsType[*objectError](err); ok {
+		return failure.cause.Error()
+	}
+	if failure, ok := errors.AsType[*StepError](err); ok {
+		return failure.Cause()
+	}
+	return err.Error()
+}
 
 // Describe names an object as messages do: Kind namespace/name.
 func Describe(object *jsontree.Node) string {

@@ -34,11 +34,11 @@ func (k *Kind) Migrate(object []byte, to string, options Options) (*Result, erro
 	}
 	gvk := schema.FromAPIVersionAndKind(input.Get("apiVersion").Text(), input.Get("kind").Text())
 	if gvk.GroupKind() != k.GroupKind {
-		return nil, fmt.Errorf("%s: it is not a %s", Describe(input), k.GroupKind)
+		return nil, failureOf(input, fmt.Errorf("it is not a %s", k.GroupKind))
 	}
 	plan, err := k.Plan(gvk.Version, to)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Describe(input), err)
+		return nil, failureOf(input, err)
 	}
 	return migrateAlong(plan, input, options)
 }
@@ -123,7 +123,7 @@ func checkLabels(input, output *jsontree.Node) error {
 		before := input.Get("metadata", key).Lookup()
 		for i, m := range output.Get("metadata", key).Members() {
 			if !m.Value.Is(jsontree.String) && !jsontree.Equal(m.Value, before.Get(m.Key, i)) {
-				return fmt.Errorf("%s: %s: the steps leave %s here, and it has to be a string: add a cast", Describe(input), objpath.Of("metadata", key, m.Key), m.Value.Kind())
+				return failureOf(input, fmt.Errorf("%s: the steps leave %s here, and it has to be a string: add a cast", objpath.Of("metadata", key, m.Key), m.Value.Kind()))
 			}
 		}
 	}

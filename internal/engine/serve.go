@@ -38,11 +38,11 @@ func (s *Set) ServeIncluding(name string, object *jsontree.Node, apiVersion stri
 	kind := s.Kind(schema.GroupKind{Group: group, Kind: object.Get("kind").Text()})
 	switch {
 	case group != wantGroup || to == "":
-		return Stats{}, fmt.Errorf("%s: it has group %q, and cannot become %q", Describe(object), group, apiVersion)
+		return Stats{}, failureOf(object, fmt.Errorf("it has group %q, and cannot become %q", group, apiVersion))
 	case from == to:
 		return Stats{}, nil
 	case kind == nil:
-		return Stats{}, fmt.Errorf("%s: no Migration is loaded for this kind in group %q", Describe(object), group)
+		return Stats{}, failureOf(object, fmt.Errorf("no Migration is loaded for this kind in group %q", group))
 	}
 	hops, err := kind.Conversion(from, to)
 	switch last := kind.Named(name); {
@@ -53,7 +53,7 @@ func (s *Set) ServeIncluding(name string, object *jsontree.Node, apiVersion stri
 		schemas = nil // they are today's
 	}
 	if err != nil {
-		return Stats{}, fmt.Errorf("%s: %w", Describe(object), err)
+		return Stats{}, failureOf(object, err)
 	}
 	c := conversion{mode: served, stashing: true, keepsFinalizers: true, schemas: schemas}
 	result, err := c.alongDespiteDefaults(hops, object)

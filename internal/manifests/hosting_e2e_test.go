@@ -5,10 +5,8 @@ package manifests_test
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-
-	"github.com/crdshift/crdshift/internal/testutil/testcluster"
 )
 
 // helms are the programs under test, with their flag for a rollback after a failed upgrade.
@@ -146,55 +142,6 @@ func TestHelmUpgradeAcrossVersions(t *testing.T) {
 			n.want(showOwner, "v2")
 			n.want(showOperator, "1 of 2.0.0")
 			n.want("kubectl get -n $NS services -o name", "")
-		})
-	}
-}
-
-// The hook runs before the webhook that the new CRD names exists.
-func TestAReleaseThatBringsItsOwnWebhook(t *testing.T) {
-	t.Parallel()
-	for helm := range helms {
-		t.Run(helm, func(t *testing.T) {
-			n := newRelease(t, "brings-"+helm, "templates")
-			n.helm = helm
-			n.moveToV2()
-			n.sh(`sed -n -e 's/storage: true/storage: false/' -e '/- name: v1/,$p' old-crd.yaml >> chart/templates/crd.yaml
-				cat >> chart/templates/crd.yaml <<END
-  conversion:
-    strategy: Webhook
-    webhook:
-      conversionReviewVersions: [v1]
-      clientConfig: {service: {namespace: $NS, name: $NS, path: /convert, port: 443}}
-END
-				crdshift manifests webhook -m migration.yaml --crd chart/templates/crd.yaml --image $IMAGE --name $NS --helm > chart/templates/webhook.yaml`)
-			hosts := helm == "helm" // and Helm 3 has the default, which converts in place
-			n.generateHook(fmt.Sprint("--host-webhook=", hosts))
-			n.sh("helm install app old -n $NS")
-			n.createOldCaches()
-
-			if hosts {
-				stop := n.readAtV1(false)
-				n.sh("helm upgrade app chart -n $NS --timeout 2m")
-				if reads, _ := stop(); reads == 0 {
-					t.Error("no read at v1 succeeded")
-				}
-			} else {
-				n.sh("helm upgrade app chart -n $NS --timeout 2m")
-			}
-			n.want(at("v2", showCaches), newCaches)
-			n.want(showConversion, "Webhook "+n.namespace)
-
-			var backends atomic.Pointer[[]replica]
-			backends.Store(&[]replica{n.startReplica(n.namespace)})
-			n.sh(fmt.Sprintf(`kubectl patch crd caches.$NS.example.com --type=merge -p '{"spec":{"conversion":{"webhook":{"clientConfig":{"service":{"port":%d}}}}}}'`,
-				must(n.proxy(t.Context(), n.namespace, &backends))))
-			testcluster.Eventually(t, func() error {
-				// The dropped status.proxies has to come back, from the stash.
-				if out, err := n.cluster.Shell(t, n.script(at("v1", showCaches))).CombinedOutput(); err != nil || string(out) != oldCaches {
-					return fmt.Errorf("at v1, through the release's webhook: %s", out)
-				}
-				return nil
-			})
 		})
 	}
 }

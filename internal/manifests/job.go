@@ -17,6 +17,8 @@ import (
 
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/rbac"
+	"github.com/crdshift/crdshift/internal/schema/crd"
+	"github.com/crdshift/crdshift/internal/schema/history"
 )
 
 // helmTimeout leaves a run as long again to roll back, within Helm's default of
@@ -104,6 +106,7 @@ func Job(o JobOptions) (*Bundle, error) {
 		b.hostWebhook(&job.Spec.Template.Spec.Containers[0])
 	}
 	b.noteOperator(o)
+	b.noteMissingStamps()
 	b.noteWebhookNamespaces(o)
 	if o.AcceptOldWrites {
 		b.Notes = append(b.Notes, "if the release applies the CRDs too, it has to ship those that crdshift expand prints: a plain one takes the stubs away")
@@ -204,5 +207,16 @@ func (o JobOptions) rules(b *Bundle) (map[string][]rbacv1.PolicyRule, error) {
 func (b *Bundle) noteOperator(o JobOptions) {
 	if o.Hook == "" && !slices.Contains(o.Stop, "none") && len(o.Migrations.Kinds()) > 0 {
 		b.Notes = append(b.Notes, "the Job stops the operator while it moves fields: apply the release after it, and set replicas in the operator's manifest")
+	}
+}
+
+// noteMissingStamps names the CRDs that the guard could not keep from being applied before their Job.
+func (b *Bundle) noteMissingStamps() {
+	for _, c := range b.CRDs {
+		includes := history.Shipped(c, b.Migrations.Kind(crd.GroupKind(c))).Annotations[marks.IncludesAnnotation]
+		if includes != c.Annotations[marks.IncludesAnnotation] {
+			b.Notes = append(b.Notes, fmt.Sprintf("ship %s with the annotation `%s: %s`, as crdshift generate does: the guard then refuses it until this Job has run",
+				c.Name, marks.IncludesAnnotation, includes))
+		}
 	}
 }

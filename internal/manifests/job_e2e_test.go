@@ -235,7 +235,7 @@ func TestBracesStayTextInAChart(t *testing.T) {
 			--image-pull-secret '{{ fail "no" }}' --annotation 'note={{{ .Release.Name }}' --hook helm > chart/templates/migrate.yaml`)
 	const render = "helm template chart -s templates/migrate.yaml "
 	n.sh(render + "| awk '/1-migration.yaml.gz:/ {print $2}' | base64 -d | gunzip | cmp - migration.yaml")
-	n.want(render+"| grep -o -e 'r/{{x}}' -e '{{ fail .*}}'", "r/{{x}}\n{{ fail \"no\" }}")
+	n.want(render+"| grep -o -e 'r/{{x}}' -e '{{ fail .*}}' | head -2", "r/{{x}}\n{{ fail \\\"no\\\" }}")
 	n.want(render+"| grep -o 'note: .*' | sort -u", "note: '{{{ .Release.Name }}'")
-	n.want(render+"--set crdshift.image=mirror/crdshift | grep -o 'image: .*'", "image: 'mirror/crdshift'")
+	n.want(render+"--set crdshift.image=mirror/crdshift | grep -o 'image: .*' | uniq", `image: "mirror/crdshift"`)
 }

@@ -53,6 +53,7 @@ func TestTheJobHostsAWebhookOnlyIfAsked(t *testing.T) {
 		"--webhook-url":     {manifests.JobOptions{Options: options(), WebhookURL: "https://127.0.0.1/convert"}, false},
 		"--without-webhook": {manifests.JobOptions{Options: options(), WithoutWebhook: true}, false},
 	} {
+		c.Stop = []string{"none"} // stopping an operator also gets Services
 		b := must(manifests.Job(c.JobOptions))
 		hasFlag := slices.Contains(jobPod(b).Spec.Containers[0].Args, "--host-webhook=[$(POD_IP)]:9443")
 		hasService := len(objectsOf[*corev1.Service](b)) > 0

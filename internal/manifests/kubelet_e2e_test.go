@@ -298,3 +298,10 @@ func (n *node) want(script, want string) {
 		n.Errorf("%s\n got: %s\nwant: %s", script, got, want)
 	}
 }
+
+func (n *node) wantInLog(text string) {
+	n.Helper()
+	if log := n.lastJob().log; !strings.Contains(log, text) {
+		n.Errorf("want %q in:\n%s", text, log)
+	}
+}

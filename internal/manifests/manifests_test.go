@@ -14,10 +14,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/crdshift/crdshift/internal/engine"
@@ -91,6 +94,30 @@ func TestWebhookGolden(t *testing.T) {
 	}
 }
 
+func TestTheWebhookFitsAClosedNetwork(t *testing.T) {
+	o := manifests.WebhookOptions{Options: options(), Replicas: 2, NetworkPolicy: true}
+	b := must(manifests.Webhook(o))
+	policy, pod := objectsOf[*networkingv1.NetworkPolicy](b)[0].Spec, objectsOf[*appsv1.Deployment](b)[0].Spec.Template
+	if !must(metav1.LabelSelectorAsSelector(&policy.PodSelector)).Matches(labels.Set(pod.Labels)) || len(policy.Egress) != 1 {
+		t.Errorf("the policy misses the pod, or keeps it from its Secret: %v", policy)
+	}
+	for i, port := range pod.Spec.Containers[0].Ports {
+		if policy.Ingress[0].Ports[i].Port.IntVal != port.ContainerPort {
+			t.Errorf("the port %s is closed", port.Name)
+		}
+	}
+
+	o.HostNetwork, o.Port = true, 9500
+	if _, err := manifests.Webhook(o); err == nil {
+		t.Error("a NetworkPolicy cannot select a pod on the host's network")
+	}
+	o.NetworkPolicy = false
+	d := objectsOf[*appsv1.Deployment](must(manifests.Webhook(o)))[0].Spec
+	if !d.Template.Spec.HostNetwork || d.Template.Spec.Containers[0].Ports[1].ContainerPort != 9501 || d.Strategy.RollingUpdate.MaxUnavailable.IntVal != 1 {
+		t.Errorf("on the host's network, it has to leave 8080 alone and make room for a new pod: %v", d)
+	}
+}
+
 func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 	resources := func(o manifests.JobOptions) (all []string) {
 		b := must(manifests.Job(o))
@@ -110,13 +137,14 @@ func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 			holds := slices.Equal(rule.ResourceNames, []string{"crdshift-hold-widgets.example.com"})
 			contracts := slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) && slices.Equal(rule.Verbs, []string{"get", "delete"})
 			guards := slices.Equal(rule.ResourceNames, []string{"crdshift-widgets.example.com"}) && strings.HasPrefix(rule.Resources[0], "validatingadmissionpolic")
-			if !holds && !contracts && !guards {
+			looks := slices.Equal(rule.Verbs, []string{"list"})
+			if !holds && !contracts && !guards && !looks {
 				all = append(all, rule.Resources...)
 			}
 		}
 		return all
 	}
-	plain := resources(manifests.JobOptions{Options: options()})
+	plain := resources(manifests.JobOptions{Options: options(), Stop: []string{"none"}})
 	full := resources(manifests.JobOptions{
 		Options: options(), Stop: []string{"ops/deployment/operator"}, BypassWebhooks: true, OwnedResources: []string{"jobs.batch"},
 	})
@@ -127,17 +155,18 @@ func TestTheJobHasOnlyThePermissionsThatItsFlagsNeed(t *testing.T) {
 	}
 }
 
-func TestTheJobIsTheLastHook(t *testing.T) {
-	for hook, key := range map[string]string{manifests.Helm: "helm.sh/hook-weight", manifests.ArgoCD: "argocd.argoproj.io/sync-wave"} {
-		for _, o := range objectsOf[metav1.Object](must(manifests.Job(manifests.JobOptions{Options: options(), Hook: hook}))) {
-			want := "-20"
-			if _, isJob := o.(*batchv1.Job); isJob {
-				want = "-10"
-			}
-			if got := o.GetAnnotations()[key]; got != want {
-				t.Errorf("%T: %s is %q, want %s", o, key, got, want)
-			}
+func TestEachJobComesAfterItsAccountAndFiles(t *testing.T) {
+	var jobs []string
+	for _, o := range objectsOf[metav1.Object](must(manifests.Job(manifests.JobOptions{Options: options(), Hook: manifests.ArgoCD}))) {
+		got := o.GetAnnotations()["argocd.argoproj.io/hook"] + " " + o.GetAnnotations()["argocd.argoproj.io/sync-wave"]
+		if _, isJob := o.(*batchv1.Job); isJob {
+			jobs = append(jobs, got)
+		} else if got != "PreSync,PostSync -20" {
+			t.Errorf("%T runs at %s", o, got)
 		}
+	}
+	if !slices.Equal(jobs, []string{"PreSync -10", "PostSync -10"}) {
+		t.Errorf("the Jobs run at %v", jobs)
 	}
 }
 

@@ -69,10 +69,10 @@ func (n *node) exposeJob(ctx context.Context, pod *corev1.PodTemplateSpec, endpo
 	}
 	c := &pod.Spec.Containers[0]
 	for _, service := range services.Items {
-		if !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+		if !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) || slices.Contains(c.Args, "--hook=post") {
 			continue
 		}
-		flag := slices.Index(c.Args, "--webhook-service="+n.namespace+"/"+service.Name)
+		flag := slices.Index(c.Args, "--webhook-service="+service.Name)
 		target := slices.IndexFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == service.Spec.Ports[0].TargetPort.StrVal })
 		if flag < 0 || target < 0 {
 			return 0, fmt.Errorf("the Service %s selects the Job, which has the flags %v and the ports %v", service.Name, c.Args, c.Ports)

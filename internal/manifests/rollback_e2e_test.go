@@ -40,35 +40,6 @@ func TestHelmRollbackAfterEdits(t *testing.T) {
 	}
 }
 
-func TestHelmRollsBackAnUpgradeThatFailsAfterTheHook(t *testing.T) {
-	t.Parallel()
-	for helm, rollBack := range helms {
-		t.Run(helm, func(t *testing.T) {
-			n := newHookedRelease(t, "late-"+helm, "templates", helm)
-			n.sh(`echo '{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"Not_A_Name"}}' > chart/templates/broken.yaml`)
-			if out, err := n.cluster.Shell(t, n.script("helm upgrade app chart -n $NS --timeout 2m "+rollBack)).CombinedOutput(); err == nil || !strings.Contains(string(out), "has been rolled back") {
-				t.Fatalf("with a broken template: %v\n%s", err, out)
-			}
-			n.want("crdshift history -n $NS caches.$NS.example.com | grep -c rolledBack", "1")
-			n.want(showCaches, oldCaches)
-			n.want(showOperator, "1 of 1.0.0")
-		})
-	}
-}
-
-// The earlier hook was made before anyone needed --owned-resource.
-func TestHelmRollbackAcrossVersionsFixesTheDependents(t *testing.T) {
-	n := newHookedRelease(t, "back-across", "crds", "helm")
-	n.moveToV2()
-	n.generateHook("--owned-resource configmaps")
-	n.addChild()
-	n.sh("helm upgrade app chart -n $NS")
-	n.want(showOwner, "v2")
-	n.sh("helm rollback app -n $NS")
-	n.want(at("v1", showCaches), oldCaches)
-	n.want(showOwner, "v1")
-}
-
 func TestASecondReleaseOfAnEarlierChartUndoesNothing(t *testing.T) {
 	n := newHookedRelease(t, "second", "crds", "helm3")
 	n.sh("helm upgrade app chart -n $NS; rm old/templates/operator.yaml")

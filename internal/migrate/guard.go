@@ -117,6 +117,8 @@ func (m *upgrade) guard(ctx context.Context) error {
 		terms := earlier.After(u.crd.Live(), m.finishedMark(u, true).Past.Fields[version], facts.Kind())
 		if u.changesShape() || m.resumed != nil && u.active {
 			terms.Operators = old
+		} else if u.active && len(u.strategy.Steps.Changed) > 0 { // the shape that a rollback had taken away is back
+			terms.Operators = slices.DeleteFunc(slices.Clone(terms.Operators), func(w marks.Workload) bool { return w.ByRollback })
 		}
 		return terms
 	})
@@ -131,6 +133,9 @@ func (r *rollback) guard(ctx context.Context) error {
 	newer, err := r.newOperators(ctx)
 	if err != nil {
 		return err
+	}
+	for i := range newer {
+		newer[i].ByRollback = true
 	}
 	var restarted []marks.Workload
 	if len(r.toStop) > 0 {

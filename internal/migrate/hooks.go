@@ -95,9 +95,6 @@ func (m *upgrade) installForRelease(ctx context.Context) error {
 		if err := u.crd.Install(ctx, install.Target, u.strategy.TargetSpec(u.crd.Live()), u.direction.label); err != nil {
 			return err
 		}
-		if err := u.releaseHold(ctx); err != nil { // that of an earlier post hook would refuse the release's CRD
-			return err
-		}
 		return u.crd.Pause(ctx, m.forwards[u].facts.Old)
 	})
 }

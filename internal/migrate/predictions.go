@@ -55,6 +55,7 @@ func (p *predictions) add(work *objectWork, s method.Strategy, mayBeHidden func(
 		p.halfWritten = append(p.halfWritten, cr.Name(live))
 	}
 	if work.Faults != nil {
+		p.stepsPending = p.stepsPending || work.HasStepsPending
 		p.addFaults(work.Faults, cr.Name(live), mayBeHidden)
 		return
 	}
@@ -86,7 +87,6 @@ func (p *predictions) addWrite(work *objectWork, version string) {
 func (p *predictions) addFaults(faults problem.Faults, name string, mayBeHidden func(*problem.Fault) bool) {
 	effect := plan.Changed
 	for _, f := range faults {
-		p.stepsPending = p.stepsPending || plan.HasStepsPending(f)
 		if mayBeHidden(f) {
 			p.notes.Warn(unlessHidden(f), name)
 			continue

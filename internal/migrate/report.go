@@ -95,7 +95,8 @@ func (r *Report) addRollback(back *Report) {
 	r.Rollback = back
 	if back.Err == nil {
 		r.Outcome, r.StartCommands = RolledBack, nil
-		r.Warnings = slices.DeleteFunc(r.Warnings, func(g problem.Group) bool { return g.Cause == hostEnds || g.Code == problem.Held })
+		// The hold and the outage have ended with the run. The rollback has its own warnings.
+		r.Warnings = slices.DeleteFunc(r.Warnings, func(g problem.Group) bool { return g.Code == problem.Outage || g.Code == problem.Held })
 		return
 	}
 	r.Outcome = Unfinished
@@ -170,8 +171,6 @@ func (u *crdUpgrade) describe(report *Report, c CRDReport, how sampling) {
 	report.add(&notes, u.crd.Name)
 }
 
-const hostEnds = "the webhook that the run hosts ends with it, and every request that needs a conversion then fails"
-
 func (u *crdUpgrade) warnOfOutages(report *Report, notes *problem.List) {
 	s := u.strategy
 	if s.Converts && u.active && u.mayHaveObjects() {
@@ -179,7 +178,8 @@ func (u *crdUpgrade) warnOfOutages(report *Report, notes *problem.List) {
 			WithCure("stop its operator, which must not act on those"))
 	}
 	if live := u.crd.Live(); report.Outcome == Unfinished && live != nil && bridge.IsHosted(live.Spec) {
-		notes.Warn(problem.New(problem.Outage, hostEnds).WithCure("run the same command again soon, or crdshift rollback"))
+		notes.Warn(problem.New(problem.Outage, "the webhook that the run hosts ends with it, and every request that needs a conversion then fails").
+			WithCure("run the same command again soon, or crdshift rollback"))
 	}
 }
 

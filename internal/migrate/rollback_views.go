@@ -26,6 +26,9 @@ func (r *rollback) saveViews(ctx context.Context, u *crdUpgrade) error {
 	if b.finished || b.facts.Record.Old == nil || !bridge.HasWebhook(live.Spec) {
 		return nil
 	}
+	if u.backup.State().Unreviewed { // an entry would vouch for an object that someone else's CRD may have pruned
+		return nil
+	}
 	version, upgraded := crd.StorageVersion(b.facts.Record.Old), crd.StorageVersion(b.facts.Record.Target)
 	hasSwitched := version != upgraded && slices.Contains(live.Status.StoredVersions, upgraded)
 	if !hasSwitched || !bridge.Serves(live, version) || !bridge.Serves(live, upgraded) {

@@ -34,7 +34,7 @@ func (m *upgrade) checkAndRun(ctx context.Context) error {
 		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)
 	}
 	if m.defers {
-		return inOrder(ctx, m.begin, m.installForRelease)
+		return inOrder(ctx, m.begin, m.installForRelease, m.guard)
 	}
 	return inOrder(ctx,
 		m.begin, // record the CRDs, get past the operator's webhooks, stop it

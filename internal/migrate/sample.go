@@ -10,6 +10,7 @@ import (
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 )
 
 // sample is one changed object.
@@ -55,7 +56,7 @@ func (s *sample) diff(how sampling) string {
 func sampleText(object *jsontree.Node, how sampling) string {
 	object = object.Clone()
 	object.Get("metadata").Delete("managedFields")
-	object.Get("metadata", "annotations").Delete(cr.LastApplied)
+	object.Get("metadata", "annotations").Delete(lastapplied.Key)
 	if how == fieldsOnly {
 		apiVersion := object.Get("apiVersion")
 		object = withoutValues(cr.Content(object))

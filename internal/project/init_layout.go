@@ -34,7 +34,7 @@ func findLayout(given []string) (layout, error) {
 	owners := map[string]string{}
 	for _, name := range l.crds {
 		names, err := crdNames(name)
-		if err != nil && !release.NeedsHelm(err) {
+		if err != nil && !errors.As(err, new(release.NeedsHelmError)) {
 			return l, err
 		}
 		l.needsHelm = l.needsHelm || err != nil

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -75,7 +74,7 @@ func parse(name string, data []byte) (*Project, error) {
 		return nil, fault("conversion", "conversion is %q, and has to be crdshift or own", p.Conversion)
 	}
 	if err := diff.CheckAllowances(p.Allow); err != nil {
-		return nil, fault("allow", "%s", strings.TrimPrefix(err.Error(), "--"))
+		return nil, fault("allow", "%v", err)
 	}
 	return p, nil
 }

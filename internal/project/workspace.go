@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -59,9 +58,9 @@ func (p *Project) Open(commands Commands, since string) (w *Workspace, err error
 }
 
 func (w *Workspace) readCRDs() (err error) {
-	if w.crds, err = w.commands.ReadCRDs(w.CRDs); release.NeedsHelm(err) {
-		why, _, _ := strings.Cut(err.Error(), ". Run this")
-		return fmt.Errorf("%s: add the line `helm: {}` to %s", why, v1alpha1.ProjectFile)
+	w.crds, err = w.commands.ReadCRDs(w.CRDs)
+	if chart, needsHelm := errors.AsType[release.NeedsHelmError](err); needsHelm {
+		return fmt.Errorf("%s: add the line `helm: {}` to %s", chart.Why, v1alpha1.ProjectFile)
 	}
 	return err
 }

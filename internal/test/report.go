@@ -8,6 +8,7 @@ import (
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
+	"github.com/crdshift/crdshift/internal/project/finding"
 )
 
 // Report is the outcome of Run.
@@ -59,12 +60,12 @@ type Conversion struct {
 }
 
 // Severity says whether a Finding fails the test.
-type Severity string
+type Severity = finding.Severity
 
 // The severities.
 const (
-	Error   Severity = "error"
-	Warning Severity = "warning"
+	Error   = finding.Error
+	Warning = finding.Warning
 )
 
 // Finding is one fault, or one thing that could not be checked.

@@ -60,7 +60,7 @@ func (t *trial) checkRoundTrip(v *verdict, input []byte) {
 
 func (t *trial) roundTripFault(change jsontree.Change) Finding {
 	path := t.source.General(change.Path)
-	_, isKept := t.target.At(t.steps.Trace(path).Path)
+	isKept := t.target.Keeps(t.steps.Trace(path).Path)
 	if !isKept && freeFormRoot(t.source, path) != nil {
 		return t.prunedFault(path, path)
 	}

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -119,12 +118,12 @@ func Run(ctx context.Context, set *engine.Set, opts Options) (*Report, error) {
 
 // Todos returns an error for each open decision.
 func Todos(set *engine.Set) []Finding {
-	findings := []Finding{}
+	findings, listed := []Finding{}, map[[2]string]bool{}
 	for _, m := range set.All() {
 		for _, backward := range []bool{false, true} {
 			m.Walk(backward, func(e engine.Effect) bool {
-				isListed := func(f Finding) bool { return f.Subject == e.Position.String() && strings.HasSuffix(f.Cause, e.Text) }
-				if e.Output == engine.Question && !slices.ContainsFunc(findings, isListed) {
+				if todo := [2]string{e.Position.String(), e.Text}; e.Output == engine.Question && !listed[todo] {
+					listed[todo] = true
 					findings = append(findings, Finding{
 						Severity: Error, Code: "Todo", Subject: e.Position.String(),
 						Cause: "a decision is still open: " + e.Text, Cure: "replace the todo with the steps that settle it",

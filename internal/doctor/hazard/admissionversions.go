@@ -10,7 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -48,8 +48,8 @@ func (c *Cluster) matchers(ctx context.Context) (all []matcher, _ error) {
 			all = append(all, matcher{"the admission webhook " + h.Name, h.Object(), h.Rules, h.MatchPolicy})
 		}
 	}
-	policies := c.kube.AdmissionregistrationV1().ValidatingAdmissionPolicies()
-	policiesErr := paged.Each(ctx, policies.List, metav1.ListOptions{}, func(p *admissionv1.ValidatingAdmissionPolicy) {
+	policies := c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies()
+	policiesErr := kube.EachTyped(ctx, policies.List, metav1.ListOptions{}, func(p *admissionv1.ValidatingAdmissionPolicy) {
 		if marks.IsOwnPolicy(p.Name) || p.Spec.MatchConstraints == nil {
 			return
 		}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 const defaultPort = 443
@@ -65,7 +65,7 @@ func (c *Cluster) Diagnose(ctx context.Context, call Call) (f *Fault, unchecked 
 
 // service returns one of the three: a Service that can take the call, why there is none, or why that is unknown.
 func (c *Cluster) service(ctx context.Context, call Call) (*corev1.Service, *Fault, error) {
-	service, err := c.kube.CoreV1().Services(call.Service.Namespace).Get(ctx, call.Service.Name, metav1.GetOptions{})
+	service, err := c.Client.CoreV1().Services(call.Service.Namespace).Get(ctx, call.Service.Name, metav1.GetOptions{})
 	if namesObject(err, call.Service.Name) {
 		return nil, &Fault{NoService: true, Cause: fmt.Sprintf("Service %s does not exist", call.Service), Advice: "Install the webhook's Service and pods."}, nil
 	}
@@ -111,7 +111,7 @@ func (c *Cluster) diagnoseEndpoints(ctx context.Context, service *corev1.Service
 func (c *Cluster) readyPorts(ctx context.Context, service types.NamespacedName) (ports []string, _ error) {
 	found := false
 	own := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
-	err := paged.Each(ctx, c.kube.DiscoveryV1().EndpointSlices(service.Namespace).List, own, func(slice *discoveryv1.EndpointSlice) {
+	err := kube.EachTyped(ctx, c.Client.DiscoveryV1().EndpointSlices(service.Namespace).List, own, func(slice *discoveryv1.EndpointSlice) {
 		found = true
 		if slices.ContainsFunc(slice.Endpoints, func(p discoveryv1.Endpoint) bool { return ptr.Deref(p.Conditions.Ready, true) }) {
 			for _, port := range slice.Ports {
@@ -123,7 +123,7 @@ func (c *Cluster) readyPorts(ctx context.Context, service types.NamespacedName) 
 		return ports, err
 	}
 	// Older API servers route by Endpoints, which nothing may have mirrored.
-	endpoints, err := c.kube.CoreV1().Endpoints(service.Namespace).Get(ctx, service.Name, metav1.GetOptions{})
+	endpoints, err := c.Client.CoreV1().Endpoints(service.Namespace).Get(ctx, service.Name, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil // the slices have answered
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) writers(ctx context.Context, upgrades []Upgrade) (hazards []Ha
 		if len(removed) == 0 || len(removed) == len(crd.ServedVersions(u.Live)) {
 			continue
 		}
-		list, err := c.metadata.Resource(resourceOf(u.Live)).List(ctx, metav1.ListOptions{Limit: writersSample})
+		list, err := c.Client.Metadata.Resource(resourceOf(u.Live)).List(ctx, metav1.ListOptions{Limit: writersSample})
 		if err != nil {
 			continue // whoever lists the objects says why that fails
 		}

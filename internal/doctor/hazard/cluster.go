@@ -6,13 +6,10 @@ import (
 	"slices"
 	"time"
 
-	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 const requestTimeout = 45 * time.Second
@@ -23,10 +20,9 @@ type Cluster struct {
 	// Shell aims the cures' commands at this cluster.
 	Shell shell.Flags
 
-	kube      kubernetes.Interface
-	metadata  metadata.Interface
-	objects   dynamic.Interface
-	crds      apiextensionsclient.CustomResourceDefinitionInterface
+	// Client is the one that the checks use.
+	Client kube.Typed
+
 	host      string
 	namespace string
 }
@@ -41,14 +37,8 @@ func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	kube, kubeErr := kubernetes.NewForConfig(config)
-	meta, metaErr := metadata.NewForConfig(config)
-	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
-	objects, objectsErr := dynamic.NewForConfig(config)
-	if err := errors.Join(kubeErr, metaErr, extensionsErr, objectsErr); err != nil {
-		return nil, err
-	}
-	return &Cluster{kube: kube, metadata: meta, objects: objects, crds: extensions.CustomResourceDefinitions(), host: server.Hostname(), namespace: namespace}, nil
+	client, err := kube.NewTyped(config)
+	return &Cluster{Client: client, host: server.Hostname(), namespace: namespace}, err
 }
 
 // Of returns all that bears on a run of migrate, and why any check could not be

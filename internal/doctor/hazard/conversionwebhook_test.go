@@ -103,7 +103,7 @@ func TestAWebhookBehindAService(t *testing.T) {
 		ClusterIP: ip, Selector: map[string]string{"app": "hook"},
 		Ports: []corev1.ServicePort{{Name: "a", Port: port}, {Name: "b", Port: strangersPort}, {Name: "c", Port: closed}},
 	}}
-	if _, err := c.kube.CoreV1().Services("default").Create(t.Context(), service, metav1.CreateOptions{}); err != nil {
+	if _, err := c.Client.CoreV1().Services("default").Create(t.Context(), service, metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	try(t, c, at(port, bundle), "good", "")

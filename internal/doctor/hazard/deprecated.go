@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdshift/crdshift/internal/diff"
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
@@ -24,7 +24,7 @@ func (c *Cluster) deprecatedFields(ctx context.Context, upgrades []Upgrade) (haz
 			continue
 		}
 		users := make([][]string, len(fields))
-		err := paged.Each(ctx, c.objects.Resource(resource).List, metav1.ListOptions{}, func(o *unstructured.Unstructured) {
+		err := kube.EachTyped(ctx, c.Client.Dynamic.Resource(resource).List, metav1.ListOptions{}, func(o *unstructured.Unstructured) {
 			object, _ := jsontree.FromAny(o.Object) // it came from JSON
 			for i, field := range fields {
 				if sets(object, field) {

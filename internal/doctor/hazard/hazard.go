@@ -10,6 +10,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -19,23 +20,23 @@ type Code string
 
 // The codes. docs/hazards.md says what each means.
 const (
-	NoWebhook          Code = "NoWebhook"
-	Downgrade          Code = "Downgrade"
-	NotEstablished     Code = "NotEstablished"
-	PlaceholderCA      Code = "PlaceholderCA"
-	LegacyPruning      Code = "LegacyPruning"
-	HelmDeletesCRD     Code = "HelmDeletesCRD"
-	HelmCannotAdopt    Code = "HelmCannotAdopt"
-	HelmSharedCRD      Code = "HelmSharedCRD"
-	ScopeChanged       Code = "ScopeChanged"
-	LeftBehind         Code = "LeftBehind"
-	StaleVersion       Code = "StaleVersion"
-	ConversionFailing  Code = "ConversionFailing"
-	WebhookUnreachable Code = "WebhookUnreachable"
-	CRDManaged         Code = "CRDManaged"
-	VersionInUse       Code = "VersionInUse"
-	AdmissionVersion   Code = "AdmissionVersion"
-	FieldDeprecated    Code = "FieldDeprecated"
+	NoWebhook          Code = problem.NoWebhook
+	Downgrade          Code = problem.Downgrade
+	NotEstablished     Code = problem.NotEstablished
+	PlaceholderCA      Code = problem.PlaceholderCA
+	LegacyPruning      Code = problem.LegacyPruning
+	HelmDeletesCRD     Code = problem.HelmDeletesCRD
+	HelmCannotAdopt    Code = problem.HelmCannotAdopt
+	HelmSharedCRD      Code = problem.HelmSharedCRD
+	ScopeChanged       Code = problem.ScopeChanged
+	LeftBehind         Code = problem.LeftBehind
+	StaleVersion       Code = problem.StaleVersion
+	ConversionFailing  Code = problem.ConversionFailing
+	WebhookUnreachable Code = problem.WebhookUnreachable
+	CRDManaged         Code = problem.CRDManaged
+	VersionInUse       Code = problem.VersionInUse
+	AdmissionVersion   Code = problem.AdmissionVersion
+	FieldDeprecated    Code = problem.FieldDeprecated
 )
 
 // Hazard is one thing that has gone wrong, or will.

@@ -21,8 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
 	"github.com/crdshift/crdshift/internal/files/input"
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 const maxRecordSize = 64 << 20
@@ -73,7 +73,7 @@ func (c *Cluster) releases(ctx context.Context, upgrades []Upgrade) (_ []*releas
 			FieldSelector: "type=helm.sh/release.v1",
 			Limit:         10, // a record is up to 1 MiB
 		}
-		return paged.Each(ctx, c.kube.CoreV1().Secrets(namespace).List, options, func(secret *corev1.Secret) {
+		return kube.EachTyped(ctx, c.Client.CoreV1().Secrets(namespace).List, options, func(secret *corev1.Secret) {
 			if err := addRecord(found, secret, groups); err != nil {
 				unchecked = errors.Join(unchecked, fmt.Errorf("the Helm record Secret %s/%s: %w", secret.Namespace, secret.Name, err))
 			}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
@@ -29,8 +29,8 @@ type Hook struct {
 
 // Hooks lists the admission webhooks. It may return some beside an error.
 func (c *Cluster) Hooks(ctx context.Context) (hooks []Hook, _ error) {
-	client := c.kube.AdmissionregistrationV1()
-	mutatingErr := paged.Each(ctx, client.MutatingWebhookConfigurations().List, metav1.ListOptions{}, func(config *admissionv1.MutatingWebhookConfiguration) {
+	client := c.Client.AdmissionregistrationV1()
+	mutatingErr := kube.EachTyped(ctx, client.MutatingWebhookConfigurations().List, metav1.ListOptions{}, func(config *admissionv1.MutatingWebhookConfiguration) {
 		for i, w := range config.Webhooks {
 			hooks = append(hooks, Hook{admissionv1.ValidatingWebhook{
 				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
@@ -38,7 +38,7 @@ func (c *Cluster) Hooks(ctx context.Context) (hooks []Hook, _ error) {
 			}, "MutatingWebhookConfiguration", config.Name, i, len(config.Webhooks)})
 		}
 	})
-	validatingErr := paged.Each(ctx, client.ValidatingWebhookConfigurations().List, metav1.ListOptions{}, func(config *admissionv1.ValidatingWebhookConfiguration) {
+	validatingErr := kube.EachTyped(ctx, client.ValidatingWebhookConfigurations().List, metav1.ListOptions{}, func(config *admissionv1.ValidatingWebhookConfiguration) {
 		for i, w := range config.Webhooks {
 			hooks = append(hooks, Hook{w, "ValidatingWebhookConfiguration", config.Name, i, len(config.Webhooks)})
 		}

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -27,8 +27,8 @@ type Predecessor struct {
 // since a release need not be given whole. A user who may not list CRDs is told of none.
 func (c *Cluster) Predecessors(ctx context.Context, upgrades []Upgrade) (all []Predecessor, _ error) {
 	var names []string
-	list := c.metadata.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).List
-	err := paged.Each(ctx, list, metav1.ListOptions{}, func(o *metav1.PartialObjectMetadata) { names = append(names, o.Name) })
+	list := c.Client.Metadata.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).List
+	err := kube.EachTyped(ctx, list, metav1.ListOptions{}, func(o *metav1.PartialObjectMetadata) { names = append(names, o.Name) })
 	if err != nil {
 		return nil, unlessForbidden(err)
 	}
@@ -51,7 +51,7 @@ func (c *Cluster) Predecessors(ctx context.Context, upgrades []Upgrade) (all []P
 		if len(candidates) == 0 || slices.ContainsFunc(upgrades, func(u Upgrade) bool { return u.Target != nil && u.Target.Name == name }) {
 			continue
 		}
-		old, err := c.crds.Get(ctx, name, metav1.GetOptions{})
+		old, err := c.Client.CRDs.Get(ctx, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			continue
 		}
@@ -79,7 +79,7 @@ func (c *Cluster) isEmpty(ctx context.Context, live *definition) bool {
 	if ConversionWebhook(live) != nil {
 		return false // it is in use, and a list may have to wait for that
 	}
-	list, err := c.metadata.Resource(resourceOf(live)).List(ctx, metav1.ListOptions{Limit: 1})
+	list, err := c.Client.Metadata.Resource(resourceOf(live)).List(ctx, metav1.ListOptions{Limit: 1})
 	return err == nil && len(list.Items) == 0
 }
 
@@ -122,7 +122,7 @@ func (c *Cluster) Unmoved(ctx context.Context, old *apiextensionsv1.CustomResour
 	if resource.Version == "" {
 		return nil, nil
 	}
-	err := paged.Each(ctx, c.metadata.Resource(resource).List, metav1.ListOptions{}, func(o *metav1.PartialObjectMetadata) {
+	err := kube.EachTyped(ctx, c.Client.Metadata.Resource(resource).List, metav1.ListOptions{}, func(o *metav1.PartialObjectMetadata) {
 		if o.Annotations[marks.MovedToAnnotation] == "" {
 			names = append(names, path.Join(o.Namespace, o.Name))
 		}

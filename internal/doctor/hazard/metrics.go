@@ -24,7 +24,7 @@ var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 // Metrics returns the samples of some metrics of the API server in use. All of them run to megabytes.
 // A server that has no metrics has no samples.
 func (c *Cluster) Metrics(ctx context.Context, names ...string) (samples []Sample, _ error) {
-	body, err := c.kube.Discovery().RESTClient().Get().AbsPath("/metrics").Stream(ctx)
+	body, err := c.Client.Discovery().RESTClient().Get().AbsPath("/metrics").Stream(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -71,7 +71,7 @@ func asksForMore(wanted, accepted names) bool {
 
 // holders returns the served resources of a group. Discovery does not show their list kinds.
 func (c *Cluster) holders(ctx context.Context, name string) (all []holder, _ error) {
-	client := c.kube.Discovery().RESTClient()
+	client := c.Client.Discovery().RESTClient()
 	var group metav1.APIGroup
 	if err := client.Get().AbsPath("/apis", name).Do(ctx).Into(&group); apierrors.IsNotFound(err) {
 		return nil, nil

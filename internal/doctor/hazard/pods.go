@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/crdshift/crdshift/internal/doctor/hazard/paged"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
 
@@ -25,7 +25,7 @@ func (c *Cluster) explainPods(ctx context.Context, service *corev1.Service, f *F
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	f.PodLabels = service.Spec.Selector
 	pods := 0
-	podsErr := paged.Each(ctx, c.kube.CoreV1().Pods(service.Namespace).List, metav1.ListOptions{LabelSelector: selector.String()}, func(pod *corev1.Pod) {
+	podsErr := kube.EachTyped(ctx, c.Client.CoreV1().Pods(service.Namespace).List, metav1.ListOptions{LabelSelector: selector.String()}, func(pod *corev1.Pod) {
 		pods++
 		f.PodLabels = pod.Labels
 		f.Evidence = append(f.Evidence, fmt.Sprintf("Pod %s: %s", pod.Name, podState(pod)))
@@ -33,7 +33,7 @@ func (c *Cluster) explainPods(ctx context.Context, service *corev1.Service, f *F
 	if podsErr == nil && pods == 0 {
 		f.Evidence = append(f.Evidence, "no pod matches its selector "+selector.String())
 	}
-	deploymentsErr := paged.Each(ctx, c.kube.AppsV1().Deployments(service.Namespace).List, metav1.ListOptions{}, func(d *appsv1.Deployment) {
+	deploymentsErr := kube.EachTyped(ctx, c.Client.AppsV1().Deployments(service.Namespace).List, metav1.ListOptions{}, func(d *appsv1.Deployment) {
 		if !selector.Matches(labels.Set(d.Spec.Template.Labels)) {
 			return
 		}

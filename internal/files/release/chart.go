@@ -2,7 +2,6 @@ package release
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -68,13 +67,11 @@ func countDependencies(chart []byte) int {
 	return len(names)
 }
 
-// needsHelmError is that of a chart whose CRDs only Helm can tell.
-type needsHelmError struct{ error }
-
-// NeedsHelm reports whether an error of Read would go with Reader.Helm.
-func NeedsHelm(err error) bool {
-	_, needs := errors.AsType[needsHelmError](err)
-	return needs
+// NeedsHelmError is that of a chart whose CRDs only Helm can tell. It would go with Reader.Helm.
+type NeedsHelmError struct {
+	error
+	// Why is the message without its advice.
+	Why string
 }
 
 // needsHelm names the outermost chart, or the archive that it is in.
@@ -87,7 +84,7 @@ func (t tree) needsHelm(dir, flag, why string) error {
 	if flag != "" {
 		words = append(words, flag)
 	}
-	return needsHelmError{needsRendering(why, words, ", with the release's own -n and values,")}
+	return NeedsHelmError{needsRendering(why, words, ", with the release's own -n and values,"), why}
 }
 
 func needsRendering(why string, words []string, how string) error {

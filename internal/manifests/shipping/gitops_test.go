@@ -15,7 +15,7 @@ import (
 // render writes each release as plain files: old-files/ and new-files/ have the CRD, the operator and the Job.
 func (p *project) render(jobFlags string) {
 	if p.change == kept {
-		p.sh("crdshift manifests webhook -m migrations --crd new-crd.yaml --image $IMAGE -n $NS --name conversion > new/templates/webhook.yaml")
+		p.sh("crdshift manifests webhook -m migrations --crd new-crd.yaml --image $IMAGE -n $NS --name $NS > new/templates/webhook.yaml")
 	}
 	if p.change != within {
 		jobFlags += " --owned-resource configmaps"
@@ -175,7 +175,7 @@ func TestArgoCD(t *testing.T) {
 		p.expand("-n $NS")
 		p.render("--hook argocd")
 		p.sh(`rm -r new-caches; cp -R old-caches new-caches
-			crdshift manifests job -m migrations --crd new-crd.yaml --image $IMAGE -n $NS --hook argocd --accept-old-writes --webhook-service admit > new-files/migrate.yaml`)
+			crdshift manifests job -m migrations --crd new-crd.yaml --image $IMAGE -n $NS --hook argocd --accept-old-writes --webhook-service $NS > new-files/migrate.yaml`)
 		begin(p, cachesApart)
 		p.commit(p.new, cachesApart)
 		p.awaitSync("operator")

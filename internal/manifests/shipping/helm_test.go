@@ -27,7 +27,7 @@ func (p *project) generateHooks() {
 		crdshift manifests job --crd old-rendered.yaml --image $IMAGE --hook helm > old/templates/migrate.yaml
 		crdshift manifests job -m migrations --crd new-rendered.yaml --image $IMAGE --hook helm ` + flags + ` > new/templates/migrate.yaml`)
 	if p.change == kept {
-		p.sh("crdshift manifests webhook -m migrations --crd new-rendered.yaml --image $IMAGE --helm --name conversion > new/templates/webhook.yaml")
+		p.sh("crdshift manifests webhook -m migrations --crd new-rendered.yaml --image $IMAGE --helm --name $NS > new/templates/webhook.yaml")
 	}
 }
 
@@ -113,6 +113,7 @@ var cells = []struct {
 	p.rollBack()
 }}, {"atomic", func(p *project) {
 	p.fails(upgrade+" --set failsLast=true "+helms[p.helm], "has been rolled back")
+	p.sh("kubectl get -n $NS job smoke-test") // the release has got that far
 	p.wantRelease(p.old)
 }}, {"timeout", func(p *project) {
 	out, err := p.disrupt(upgrade+" --timeout 50s", "ctr tasks pause $CONTAINER; echo $CONTAINER > paused")
@@ -130,7 +131,7 @@ var cells = []struct {
 	p.rollBack()
 }}, {"OOM kill", func(p *project) {
 	// With too little memory no pod gets far. The signal then stands for a kill half way.
-	p.fails(upgrade+" --set crdshift.resources.limits.memory=12Mi", "pre-upgrade hooks failed")
+	p.fails(upgrade+" --set crdshift.resources.limits.memory=7Mi", "pre-upgrade hooks failed")
 	p.wantListable()
 	p.fails("crdshift status $CRD", "OOMKilled")
 	p.survives("ctr tasks kill --signal SIGKILL $CONTAINER")
@@ -183,7 +184,7 @@ func TestAWebhookReleaseWithItsCRDUnderCRDs(t *testing.T) {
 	p.sh(`for r in old new; do rm $r/templates/crd.yaml; mkdir $r/crds; cp $r-crd.yaml $r/crds/; done
 		crdshift manifests job --crd old/crds --image $IMAGE --hook helm > old/templates/migrate.yaml
 		crdshift manifests job -m migrations --crd new/crds --image $IMAGE --hook helm --owned-resource configmaps > new/templates/migrate.yaml
-		crdshift manifests webhook -m migrations --crd new/crds --image $IMAGE --helm --name conversion --replicas 1 --host-network > new/templates/webhook.yaml`)
+		crdshift manifests webhook -m migrations --crd new/crds --image $IMAGE --helm --name $NS --replicas 1 --host-network > new/templates/webhook.yaml`)
 	p.install()
 	p.readOldVersion()
 
@@ -214,7 +215,7 @@ func TestAReleaseThatSetsZeroReplicasKeepsThem(t *testing.T) {
 // expand makes the new chart ship the expanded CRD, its configuration and its webhook.
 func (p *project) expand(flags string) {
 	p.sh(`rm new/templates/crd.yaml
-		crdshift manifests webhook -m migrations --old-crd old-crd.yaml --crd new-crd.yaml --image $IMAGE --name admit --accept-old-writes ` + flags + ` > new/templates/webhook.yaml`)
+		crdshift manifests webhook -m migrations --old-crd old-crd.yaml --crd new-crd.yaml --image $IMAGE --name $NS --accept-old-writes ` + flags + ` > new/templates/webhook.yaml`)
 }
 
 func (p *project) wantOldManifestsConverted() {
@@ -237,7 +238,7 @@ func TestAnExpandedChart(t *testing.T) {
 			p.generateHooks()
 			p.sh("cp -R new contracted")
 			p.expand("--helm")
-			p.sh("crdshift manifests job -m migrations --crd new-crd.yaml --image $IMAGE --hook helm --accept-old-writes --webhook-service admit > new/templates/migrate.yaml")
+			p.sh("crdshift manifests job -m migrations --crd new-crd.yaml --image $IMAGE --hook helm --accept-old-writes --webhook-service $NS > new/templates/migrate.yaml")
 			p.install()
 			p.sh(upgrade)
 			p.wantRunning(p.new)

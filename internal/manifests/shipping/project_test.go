@@ -84,21 +84,25 @@ func (p *project) crd(r release) string {
           spec: {type: object, properties: {%s: {type: integer}}}
           status: {type: object, properties: {ready: {type: integer}, seen: {type: integer}}}`, r.version, isStored, r.field)
 	}
+	stamp := ""
+	if r == p.new && p.change == within {
+		stamp = "crdshift.dev/includes: rename" // as crdshift generate writes it
+	}
 	text := fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: caches.%s.example.com}
+metadata: {name: caches.%s.example.com, annotations: {%s}}
 spec:
   group: %[1]s.example.com
   scope: Namespaced
   names: {kind: Cache, plural: caches}
-  versions:`, p.name) + version(r, true)
+  versions:`, p.name, stamp) + version(r, true)
 	if r == p.new && p.change == kept {
 		text += version(p.old, false) + `
   conversion:
     strategy: Webhook
     webhook:
       conversionReviewVersions: [v1]
-      clientConfig: {service: {namespace: {{ .Release.Namespace }}, name: conversion, path: /convert}}`
+      clientConfig: {service: {namespace: {{ .Release.Namespace }}, name: ` + p.name + `, path: /convert}}`
 	}
 	return text
 }
@@ -156,8 +160,8 @@ func (p *project) eventually(check func() error) {
 // end shows a failed test's cluster, and stops the operator.
 func (p *project) end() {
 	if p.Failed() {
-		out, _ := p.try(`set +e; helm history app -n $NS; crdshift status $CRD; kubectl get -n $NS deploy,job,pod
-			for pod in $(kubectl get -n $NS pods -o name); do echo "== $pod"; kubectl logs -n $NS --tail 25 $pod; done`)
+		out, _ := p.try(`set +e; helm history app -n $NS | tr -s " "; crdshift status $CRD; kubectl get -n $NS deploy,job,pod
+			for pod in $(kubectl get -n $NS pods -o name); do echo "== $pod"; kubectl logs -n $NS --tail 12 $pod; done`)
 		p.Log(out)
 	}
 	_, _ = p.try("kubectl delete -n $NS deployment operator --wait=false")

@@ -5,16 +5,12 @@ package cr
 import (
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/phrase"
 )
-
-// LastApplied is the annotation by which kubectl apply decides what to remove.
-const LastApplied = corev1.LastAppliedConfigAnnotation
 
 // Texts point into the page that their object came with, so these return copies.
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/policy"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 )
 
@@ -31,7 +31,7 @@ func (t Terms) requireConvertedManifests(rules *policy.Rules, c *definition) {
 }
 
 func applied(object string) string {
-	return fmt.Sprintf(`%s.metadata.?annotations[?%q].orValue("")`, object, cr.LastApplied)
+	return fmt.Sprintf(`%s.metadata.?annotations[?%q].orValue("")`, object, lastapplied.Key)
 }
 
 // count returns the CEL for how often a key is in an object's applied manifest.

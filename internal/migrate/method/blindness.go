@@ -50,7 +50,7 @@ func (b blindness) covers(path objpath.Path, changed []objpath.Path) bool {
 	}
 	node, _ := b.target.At(path)
 	isScalar := node != nil && node.Type != "object" && node.Type != "array"
-	hides := func(schema *crd.Schema) bool { return !Keeps(schema, path) }
+	hides := func(schema *crd.Schema) bool { return !schema.Keeps(path) }
 	return !isScalar || slices.ContainsFunc(changed, path.Overlaps) || slices.ContainsFunc(b.stored, hides)
 }
 

@@ -28,14 +28,14 @@ func (f Facts) newHiddenFields(s Strategy) *hiddenFields {
 }
 
 func (h *hiddenFields) isHidden(path objpath.Path) bool {
-	return h.old != nil && !Keeps(h.old, path) && !h.isMade(path)
+	return h.old != nil && !h.old.Keeps(path) && !h.isMade(path)
 }
 
 func (h *hiddenFields) isMade(path objpath.Path) bool { return slices.ContainsFunc(h.made, path.Under) }
 
 // isLeftBehind leaves out a field that only the target has: it cannot have data yet.
 func (h *hiddenFields) isLeftBehind(path objpath.Path) bool {
-	return h.isHidden(path) && !Keeps(h.target, path)
+	return h.isHidden(path) && !h.target.Keeps(path)
 }
 
 // namedBy reports whether a step changes a hidden field where it is.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/object/objpath"
-	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
 // StepPaths is what a run has to know of the steps before it sees an object.
@@ -93,13 +92,4 @@ func (p *StepPaths) add(effects []engine.Effect) {
 			p.Held = append(append(p.Held, e.Path), e.Writes()...)
 		}
 	}
-}
-
-// Keeps reports whether there is a schema, and pruning by it leaves a path alone.
-func Keeps(schema *crd.Schema, path objpath.Path) bool {
-	if schema == nil {
-		return false
-	}
-	_, kept := schema.At(path)
-	return kept
 }

@@ -46,8 +46,8 @@ func (f Facts) isUnambiguous(e engine.Effect, rest []engine.Hop) bool {
 	case e.Conditional:
 		return false
 	case e.Input == engine.Drops:
-		isUsedAgain := slices.ContainsFunc(rest, func(hop engine.Hop) bool { return !hop.Within() && Keeps(oldSchemaOf(hop), e.Path) })
-		return !isUsedAgain && !Keeps(f.TargetSchema, e.Path)
+		isUsedAgain := slices.ContainsFunc(rest, func(hop engine.Hop) bool { return !hop.Within() && oldSchemaOf(hop).Keeps(e.Path) })
+		return !isUsedAgain && !f.TargetSchema.Keeps(e.Path)
 	case e.Output == engine.Filler:
 		// At a later version, someone may have left the field out on purpose.
 		return !slices.ContainsFunc(rest, func(hop engine.Hop) bool { return oldSchemaOf(hop) != nil })

@@ -9,6 +9,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
@@ -114,7 +115,7 @@ func (m *Move) carryBack(u *undoing, original *jsontree.Node, force bool) error 
 
 // userMetadata is a cr.Part: the labels and annotations, but for those that tools keep for each kind.
 func userMetadata(object *jsontree.Node) *jsontree.Node {
-	return jsontree.NewObject(jsontree.Member{Key: "metadata", Value: sharedMain(withoutAnnotations(object, append([]string{cr.LastApplied}, ownAnnotations...)...)).Get("metadata")})
+	return jsontree.NewObject(jsontree.Member{Key: "metadata", Value: sharedMain(withoutAnnotations(object, append([]string{lastapplied.Key}, ownAnnotations...)...)).Get("metadata")})
 }
 
 // withEdits returns an original changed so that a new move would make one part of the copy of it.

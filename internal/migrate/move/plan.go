@@ -11,7 +11,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/plan"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
-	"github.com/crdshift/crdshift/internal/webhook/expansion"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 )
 
 // conversion is what the steps make of an original.
@@ -50,16 +50,16 @@ func (w way) inScope(object *jsontree.Node) *jsontree.Node {
 
 // withLastApplied converts the annotation by which kubectl apply decides what to remove, or else drops it.
 func (w way) withLastApplied(object *jsontree.Node) *jsontree.Node {
-	applied := expansion.Applied(object)
+	applied := lastapplied.Manifest(object)
 	if applied == nil || cr.Kind(applied) != w.journey.From {
-		return annotated(object, cr.LastApplied, "")
+		return annotated(object, lastapplied.Key, "")
 	}
 	result, err := w.journey.Run(applied.Bytes(), engine.Options{Partial: true})
 	if err != nil {
-		return annotated(object, cr.LastApplied, "")
+		return annotated(object, lastapplied.Key, "")
 	}
 	applied, _ = jsontree.Parse(result.Object) // the engine wrote it
-	return annotated(object, cr.LastApplied, string(w.inScope(applied).AppendCanonical(nil))+"\n")
+	return annotated(object, lastapplied.Key, lastapplied.Encode(w.inScope(applied)))
 }
 
 // sighting is all that a plan needs to know of an object of the destination.

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -36,14 +35,14 @@ type Backward struct {
 	Since *string
 }
 
-func createdSince() *problem.Fault {
+func (b Backward) createdSince() *problem.Fault {
 	return problem.New(problem.CreatedSince, "it was created since the run began, and the old CRD may have no place for it").
-		WithCure(cureByMigrations + "save it, delete it, roll back, and create it again in the old shape")
+		WithCure("%s", b.offerOfMigrations()+"save it, delete it, roll back, and create it again in the old shape")
 }
 
-func editedSince() *problem.Fault {
+func (b Backward) editedSince() *problem.Fault {
 	return problem.New(problem.EditedSince, "it was edited since the run, and a rollback would lose that").
-		WithCure(cureByMigrations + "undo the edit, and roll back again")
+		WithCure("%s", b.offerOfMigrations()+"undo the edit, and roll back again")
 }
 
 // Plan returns the change that takes an object back.
@@ -88,9 +87,6 @@ func (b Backward) Plan(o Object) Change {
 		c.after, c.faults = t.advance(statusPart, t.advance(mainPart, from.object)), nil
 	}
 	if c.faults != nil {
-		for _, f := range c.faults {
-			b.withOwnCure(f)
-		}
 		return failure(c.faults...)
 	}
 	change := j.change(o, from, u.withNewestDropped(c, from.object))
@@ -161,14 +157,13 @@ func (u undoing) ownersFor(w Write, from origin, c carried) func(*jsontree.Node)
 	return owners
 }
 
-// withOwnCure leaves out the offer of -m where the Migrations have been tried.
-func (b Backward) withOwnCure(f *problem.Fault) {
+// offerOfMigrations starts a cure, unless the Migrations have been tried.
+func (b Backward) offerOfMigrations() string {
 	if b.Inverse != nil {
-		f.Cure = strings.TrimPrefix(f.Cure, cureByMigrations)
+		return ""
 	}
+	return "give the run's Migrations with -m; or "
 }
-
-const cureByMigrations = "give the run's Migrations with -m; or "
 
 // oldSchema returns the old CRD's for a version, or for one that it lacks, that of its storage version.
 func (b Backward) oldSchema(version string) *crd.Schema {

@@ -9,7 +9,6 @@ import (
 	"github.com/crdshift/crdshift/internal/managedfields"
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
@@ -90,7 +89,7 @@ func (u undoing) restoreSources(after, live *jsontree.Node, losses []objpath.Pat
 		return
 	}
 	for _, d := range jsontree.Diff(cr.Spec(after), cr.Spec(again.after)) {
-		if d.Old == nil && method.Keeps(u.Inverse.Old.Schema, d.Path) {
+		if d.Old == nil && u.Inverse.Old.Schema.Keeps(d.Path) {
 			setAt(after, d.Path, d.New)
 		}
 	}
@@ -119,7 +118,7 @@ func (u undoing) losses(live, after *jsontree.Node) (paths []objpath.Path) {
 	}
 	// Under the bridge, someone may have written the old shape too.
 	for _, path := range schemacheck.Lost(u.Facts.UpgradedSchema, live) {
-		if method.Keeps(u.Inverse.Old.Schema, path) && !u.isDropped(path) && !jsontree.Equal(live.Find(path), after.Find(path)) {
+		if u.Inverse.Old.Schema.Keeps(path) && !u.isDropped(path) && !jsontree.Equal(live.Find(path), after.Find(path)) {
 			paths = append(paths, path)
 		}
 	}

@@ -86,6 +86,8 @@ type Change struct {
 	Unwritten journal.Parts
 	// IsHalfWritten is true if it has written the main part, and has yet to write the status.
 	IsHalfWritten bool
+	// HasStepsPending is true if a preview has failed for a Migration within the object's own version.
+	HasStepsPending bool
 	// Emitted holds the JSON of the objects that have to exist before the write.
 	Emitted [][]byte
 

@@ -10,6 +10,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
@@ -142,33 +143,31 @@ func (f Forward) checkIdempotent(c *conversion) *problem.Fault {
 	return nil
 }
 
-// convertLastApplied renews the annotation by which kubectl apply decides what to
-// remove. With the old paths in it, a moved field could not be removed by leaving it out.
 func (f Forward) convertLastApplied(c *conversion) {
-	applied, err := jsontree.Parse([]byte(cr.Annotation(c.after, cr.LastApplied).Text()))
-	if err != nil || !applied.Is(jsontree.Object) {
-		return
+	if err := lastapplied.Convert(c.after, f.convertManifest); err != nil {
+		c.warnings = append(c.warnings, problem.New(problem.LastAppliedKept,
+			"the annotation %s stays as it is, since a step cannot apply to it: %s", lastapplied.Key, StepFault(err).Cause).WithCure("apply the converted manifest once"))
 	}
-	s, original, to := f.Strategy, applied.Clone(), cr.Version(applied)
+}
+
+// convertManifest leaves one at its version if the target still converts that.
+func (f Forward) convertManifest(manifest *jsontree.Node) (*jsontree.Node, error) {
+	s, to := f.Strategy, cr.Version(manifest)
 	routed := len(s.Route(to)) > 0
 	if !bridge.Serves(s.Target, to) || routed && !s.ConvertsTo(to) {
 		if !routed {
-			cr.SetVersion(applied, s.Version)
+			cr.SetVersion(manifest, s.Version)
 		}
 		to = s.Version
 	}
-	if f.kind != nil {
-		result, err := f.kind.Migrate(applied.Bytes(), to, engine.Options{Partial: true})
-		if err != nil {
-			c.warnings = append(c.warnings, problem.New(problem.LastAppliedKept,
-				"the annotation %s stays as it is, since a step cannot apply to it: %s", cr.LastApplied, StepFault(err).Cause).WithCure("apply the converted manifest once"))
-			return
-		}
-		applied, _ = jsontree.Parse(result.Object) // the engine wrote it
+	if f.kind == nil {
+		return manifest, nil
 	}
-	if !jsontree.Equal(original, applied) {
-		c.after.Get("metadata", "annotations").Set(cr.LastApplied, jsontree.NewString(string(applied.AppendCanonical(nil))+"\n"))
+	result, err := f.kind.Migrate(manifest.Bytes(), to, engine.Options{Partial: true})
+	if err != nil {
+		return nil, err
 	}
+	return jsontree.Parse(result.Object)
 }
 
 // StepFault words an error of the engine.

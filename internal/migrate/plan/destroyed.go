@@ -3,10 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -22,7 +21,7 @@ func (f Forward) destroyed(o Object) (warnings problem.Faults) {
 	old := f.oldSchema(crd.StorageVersion(f.Facts.Old))
 	for _, source := range f.Strategy.Steps.Sources {
 		wasSet := slices.ContainsFunc(named, func(p objpath.Path) bool { return p.Under(source) })
-		if wasSet && !method.Keeps(old, source) && o.Live.Find(source) == nil {
+		if wasSet && !old.Keeps(source) && o.Live.Find(source) == nil {
 			warnings = append(warnings, problem.New(problem.DataDestroyed,
 				"%s was set once and is not in etcd any more: it looks as if a write under the new CRD has destroyed it", source).
 				WithCure("set the value again, at its new path, from Git or from a backup of the cluster"))
@@ -33,8 +32,8 @@ func (f Forward) destroyed(o Object) (warnings problem.Faults) {
 
 // absentSinceApplied returns the paths that the last-applied configuration has, and the object does not.
 func absentSinceApplied(object *jsontree.Node) (paths []objpath.Path) {
-	applied, err := jsontree.Parse([]byte(cr.Annotation(object, cr.LastApplied).Text()))
-	if err != nil {
+	applied := lastapplied.Manifest(object)
+	if applied == nil {
 		return nil
 	}
 	applied.Walk(func(p objpath.Path, _ *jsontree.Node) bool {

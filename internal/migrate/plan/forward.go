@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/crdshift/crdshift/internal/engine"
@@ -176,19 +175,16 @@ func (f Forward) isPreview(object *jsontree.Node) bool {
 	return f.Strategy.Method == method.Webhook && cr.Version(object) != f.Strategy.Version
 }
 
-const causeStepsPending = " has yet to run, and the webhook does not run those"
-
-// HasStepsPending reports whether a preview has failed for a Migration within the object's own version.
-func HasStepsPending(f *problem.Fault) bool { return strings.HasSuffix(f.Cause, causeStepsPending) }
-
 // preview shows what the Migrations make of an object that a webhook will convert.
 func (f Forward) preview(o Object) Change {
 	// A webhook would convert it without the Migrations within its own version.
 	version := cr.Version(o.Live)
 	within, err := f.kind.Migrate(o.Live.Bytes(), version, engine.Options{})
 	if err == nil && (within.Changed || len(within.Emitted) > 0) {
-		return failure(problem.New(problem.StepFailed, "a Migration within %s"+causeStepsPending, version).
+		change := failure(problem.New(problem.StepFailed, "a Migration within %s has yet to run, and the webhook does not run those", version).
 			WithCure("migrate to a CRD that stores %s first, or pass --without-webhook", version))
+		change.HasStepsPending = true
+		return change
 	}
 	c, faults := f.convert(o, o.Live)
 	if faults != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
@@ -101,21 +102,22 @@ func (b Backward) wayThere(version string) engine.Reshaping {
 
 // carryLastApplied takes back the annotation by which kubectl apply decides what to remove.
 func (u undoing) carryLastApplied(object *jsontree.Node) {
-	text := cr.Annotation(object, cr.LastApplied)
-	if latest := u.History.Latest(); text != nil && latest != nil && jsontree.Equal(text, cr.Annotation(latest.Meant(), cr.LastApplied)) {
-		object.Get("metadata", "annotations").Set(cr.LastApplied, cr.Annotation(u.History.Entries[0].Original(), cr.LastApplied))
+	text := lastapplied.Text(object)
+	if latest := u.History.Latest(); text != nil && latest != nil && jsontree.Equal(text, lastapplied.Text(latest.Meant())) {
+		lastapplied.SetText(object, lastapplied.Text(u.History.Entries[0].Original()))
 		return
 	}
-	applied, err := jsontree.Parse([]byte(text.Text()))
-	if err != nil || !applied.Is(jsontree.Object) || !u.canCarry(cr.Version(applied)) {
-		return
-	}
-	how := u.wayBack(cr.Version(applied))
-	how.Partial, how.Keeps = true, func(string) bool { return false }
-	if bridge.Serves(u.Strategy.Target, how.From.Version) {
-		how.To.Version = how.From.Version
-	}
-	if back, err := u.reshape(applied, how); err == nil && !jsontree.Equal(back.after, applied) {
-		object.Get("metadata", "annotations").Set(cr.LastApplied, jsontree.NewString(string(back.after.AppendCanonical(nil))+"\n"))
-	}
+	// One that the steps cannot take stays as it is.
+	_ = lastapplied.Convert(object, func(manifest *jsontree.Node) (*jsontree.Node, error) {
+		if !u.canCarry(cr.Version(manifest)) {
+			return manifest, nil
+		}
+		how := u.wayBack(cr.Version(manifest))
+		how.Partial, how.Keeps = true, func(string) bool { return false }
+		if bridge.Serves(u.Strategy.Target, how.From.Version) {
+			how.To.Version = how.From.Version
+		}
+		back, err := u.reshape(manifest, how)
+		return back.after, err
+	})
 }

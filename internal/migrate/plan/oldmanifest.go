@@ -5,6 +5,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/internal/webhook/expansion"
@@ -39,7 +40,7 @@ func (f Forward) oldWriters(object *jsontree.Node) (warnings problem.Faults) {
 func (c *conversion) managers() []string {
 	var paths []objpath.Path
 	for _, d := range jsontree.Diff(c.before, c.after) {
-		if d.Old != nil && d.Path[0].Name != "status" && d.Path[len(d.Path)-1].Name != cr.LastApplied {
+		if d.Old != nil && d.Path[0].Name != "status" && d.Path[len(d.Path)-1].Name != lastapplied.Key {
 			paths = append(paths, d.Path)
 		}
 	}

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
@@ -38,5 +37,5 @@ func newData(object *jsontree.Node, old, next *crd.Schema) []objpath.Path {
 	if old == nil {
 		return nil
 	}
-	return slices.DeleteFunc(schemacheck.Lost(old, object), func(path objpath.Path) bool { return !method.Keeps(next, path) })
+	return slices.DeleteFunc(schemacheck.Lost(old, object), func(path objpath.Path) bool { return !next.Keeps(path) })
 }

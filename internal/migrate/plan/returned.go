@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
@@ -46,7 +45,7 @@ type recovery struct {
 
 // isAtStake reports whether a field may have been pruned, and is still of use.
 func (r *recovery) isAtStake(path objpath.Path) bool {
-	isOfUse := method.Keeps(r.Target.Schema, path) || slices.ContainsFunc(r.Strategy.Steps.Sources, path.Overlaps)
+	isOfUse := r.Target.Schema.Keeps(path) || slices.ContainsFunc(r.Strategy.Steps.Sources, path.Overlaps)
 	return isOfUse && returnedCRDs(r.Pruning).prune(path)
 }
 
@@ -60,7 +59,7 @@ func (r *recovery) restore() {
 	}
 	owners := ownersOf(r.live)
 	for _, d := range changes {
-		isOldDefault := d.Old == nil && returnedCRDs(r.Pruning).haveDefault(d.Path, d.New) && !method.Keeps(r.Target.Schema, d.Path)
+		isOldDefault := d.Old == nil && returnedCRDs(r.Pruning).haveDefault(d.Path, d.New) && !r.Target.Schema.Keeps(d.Path)
 		if isOldDefault && len(owners.ManagersOf(r.live, d.Path)) == 0 {
 			setAt(r.object, d.Path, nil)
 		}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/crdshift/crdshift/internal/migrate/bridge"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
@@ -44,7 +43,7 @@ func (r ReturnedCRD) holdsFor(prunes func(*crd.Schema) bool) bool {
 }
 
 func (r ReturnedCRD) prunes(path objpath.Path) bool {
-	return r.holdsFor(func(s *crd.Schema) bool { return !method.Keeps(s, path) })
+	return r.holdsFor(func(s *crd.Schema) bool { return !s.Keeps(path) })
 }
 
 type returnedCRDs []ReturnedCRD

@@ -8,6 +8,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
@@ -151,8 +152,8 @@ func (j judge) transitionOf(e *journal.Entry) transition {
 
 // mayBeAdded accepts a value that means the same whoever has added it.
 func (j judge) mayBeAdded(d jsontree.Change) bool {
-	mayBeOldShaped := method.Keeps(j.source, d.Path) && slices.ContainsFunc(j.strategy.Steps.Written, d.Path.Under)
-	fits := method.Keeps(j.target, d.Path) && j.target.Allows(d.Path, d.New.Bytes())
+	mayBeOldShaped := j.source.Keeps(d.Path) && slices.ContainsFunc(j.strategy.Steps.Written, d.Path.Under)
+	fits := j.target.Keeps(d.Path) && j.target.Allows(d.Path, d.New.Bytes())
 	return hasDefault(j.target, d.Path, d.New) || fits && !mayBeOldShaped
 }
 
@@ -214,7 +215,7 @@ func isSameEntry(a, b *journal.Entry, begun bool) bool {
 // reshapes reports whether a change sets a field, or takes away one that is held.
 func (j judge) reshapes(live, want *jsontree.Node) bool {
 	return slices.ContainsFunc(jsontree.Diff(cr.Content(live), cr.Content(want)), func(d jsontree.Change) bool {
-		isLastApplied := len(d.Path) == 3 && d.Path[2].Name == cr.LastApplied
+		isLastApplied := len(d.Path) == 3 && d.Path[2].Name == lastapplied.Key
 		isOnlyDropped := slices.ContainsFunc(j.strategy.Steps.Dropped, d.Path.Under) || !slices.ContainsFunc(j.strategy.Held, d.Path.Overlaps)
 		return !isLastApplied && (d.New != nil || !isOnlyDropped)
 	})

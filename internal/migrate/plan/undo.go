@@ -8,6 +8,7 @@ import (
 	"github.com/crdshift/crdshift/internal/migrate/journal"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
@@ -160,7 +161,7 @@ func (u undoing) restored(object *jsontree.Node) carried {
 		}
 	}
 	cr.SetVersion(c.after, u.Strategy.Version)
-	if latest := u.History.Latest(); latest != nil && !jsontree.Equal(cr.Annotation(c.after, cr.LastApplied), cr.Annotation(c.original, cr.LastApplied)) {
+	if latest := u.History.Latest(); latest != nil && !jsontree.Equal(lastapplied.Text(c.after), lastapplied.Text(c.original)) {
 		u.carryLastApplied(c.after)
 	}
 	return c

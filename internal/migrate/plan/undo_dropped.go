@@ -5,7 +5,6 @@ import (
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
@@ -40,7 +39,7 @@ func (u undoing) withNewestDropped(c carried, upgraded *jsontree.Node) *jsontree
 		for _, path := range schemacheck.Lost(u.Facts.UpgradedSchema, state) {
 			value, hasParent := state.Find(path), len(path) == 2 || object.Find(path[:len(path)-1]) != nil
 			mayBeDefaulted := state == u.Live && hasDefault(old, path, value) // by a write under the old CRD
-			if u.isDropped(path) && method.Keeps(old, path) && hasParent && !mayBeDefaulted {
+			if u.isDropped(path) && old.Keeps(path) && hasParent && !mayBeDefaulted {
 				object = withValues(object, []jsontree.Change{{Path: path, New: value}})
 			}
 		}

@@ -30,7 +30,7 @@ func (u undoing) withNoChange(object *jsontree.Node) carried {
 		return c
 	}
 	if !u.canCarry(version) {
-		return carried{faults: problem.Faults{createdSince()}}
+		return carried{faults: problem.Faults{u.createdSince()}}
 	}
 	c := u.carryBack(upgraded)
 	fitsBothShapes := u.mayBeOld() && !u.isChecked && !u.hasNewData(object)
@@ -144,7 +144,7 @@ func (u undoing) withoutInverse(t transition, states [len(parts)]state, object *
 		c.after, warnings = cr.Assemble(c.after, c.after, t.before), append(warnings, statusReset(objpath.Of("status")))
 	}
 	if c.warnings = warnings; states[mainPart] == neither || !u.fitsOld(c.after) {
-		c.faults = problem.Faults{editedSince()}
+		c.faults = problem.Faults{u.editedSince()}
 	}
 	return c
 }

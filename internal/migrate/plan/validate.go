@@ -120,7 +120,7 @@ func (f Forward) wasHidden(version string, path objpath.Path) bool {
 	known := false
 	for _, name := range versions {
 		schema := f.oldSchema(name)
-		if method.Keeps(schema, path) || schema == nil && slices.Contains(f.Facts.LostVersions, name) {
+		if schema.Keeps(path) || schema == nil && slices.Contains(f.Facts.LostVersions, name) {
 			return false
 		}
 		known = known || schema != nil

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"github.com/crdshift/crdshift/internal/migrate/cr"
-	"github.com/crdshift/crdshift/internal/migrate/method"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
@@ -21,7 +20,7 @@ func (f Forward) checkWebhook(o Object, from origin, c *conversion) problem.Faul
 	}
 	shown := func(object *jsontree.Node) *jsontree.Node { return cr.Without(object, "metadata") }
 	for _, d := range jsontree.Diff(shown(own.after), shown(c.after)) {
-		if schemacheck.HasData(d.Old) && method.Keeps(f.Target.Schema, d.Path) {
+		if schemacheck.HasData(d.Old) && f.Target.Schema.Keeps(d.Path) {
 			return problem.Faults{problem.New(problem.WebhookDiffers, "the conversion webhook does not give %s the value that the Migrations give it", d.Path.Pattern()).
 				WithCure("roll out the webhook of this release first; or convert here, with --host-webhook or --without-webhook")}
 		}

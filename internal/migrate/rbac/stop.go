@@ -85,9 +85,13 @@ func (s Stop) OptionalRules(namespace string) (rules []Rule) {
 			rule(namespace, rbacv1.GroupName, "roles", nil, "list"), rule(namespace, rbacv1.GroupName, "rolebindings", nil, "list"),
 			rule(namespace, "apps", "deployments", nil, "list"), rule(namespace, "apps", "statefulsets", nil, "list"))
 	}
+	// A run that sees no admission for its kind need not try every write.
+	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "mutatingadmissionpolicies", "validatingadmissionpolicies"} {
+		rules = append(rules, rule("", "admissionregistration.k8s.io", resource, nil, "list"))
+	}
 	if s.Auto || len(s.Named) > 0 {
 		for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
-			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, nil, "get", "list", "update"))
+			rules = append(rules, rule("", "admissionregistration.k8s.io", resource, nil, "get", "update"))
 		}
 	}
 	return rules

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/kube"
-	"github.com/crdshift/crdshift/internal/migrate/cr"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
@@ -68,7 +68,7 @@ func (a *Configuration) Live() *admissionv1.MutatingWebhookConfiguration {
 		return nil
 	}
 	meta := metav1.ObjectMeta{Name: a.name, Labels: a.live.Labels, Annotations: maps.Clone(a.live.Annotations)}
-	delete(meta.Annotations, cr.LastApplied)
+	delete(meta.Annotations, lastapplied.Key)
 	return &configuration{TypeMeta: a.live.TypeMeta, ObjectMeta: meta, Webhooks: a.live.Webhooks}
 }
 

@@ -64,7 +64,7 @@ type comparison struct {
 func (c *comparison) compare(p objpath.Path, node *structuralschema.Structural, staying bool) (lost bool) {
 	fate := c.steps.Trace(p)
 	if staying && fate.Conditional && (fate.Removed || !slices.Equal(fate.Path, p)) {
-		if _, kept := c.target.At(p); !kept {
+		if !c.target.Keeps(p) {
 			c.gaps = append(c.gaps, Gap{Kind: Pruned, From: p, To: p, Witness: firstLeaf(p, node)})
 			staying = false
 		}
@@ -89,7 +89,7 @@ func (c *comparison) compare(p objpath.Path, node *structuralschema.Structural, 
 	if lost {
 		c.gaps = append(c.gaps[:first], Gap{Kind: Pruned, From: p, To: fate.Path, Witness: firstLeaf(p, node), Certain: !fate.Computed})
 	} else if kept && !fate.Removed && node.XPreserveUnknownFields {
-		if _, keepsUnknown := c.target.At(fate.Path.Join(unknownField)); !keepsUnknown && len(node.Properties) == 0 {
+		if !c.target.Keeps(fate.Path.Join(unknownField)) && len(node.Properties) == 0 {
 			c.gaps = append(c.gaps, Gap{Kind: Narrowed, From: p, To: fate.Path, Witness: p.Join(unknownField)})
 		}
 	}

@@ -67,7 +67,7 @@ func (s Steps) takeUp(target *crd.Schema, p objpath.Path) bool {
 
 // has is Schema.At for a step's path, in which [*] also matches an object's fixed properties.
 func has(s *crd.Schema, p objpath.Path) bool {
-	if _, kept := s.At(p); kept {
+	if s.Keeps(p) {
 		return true
 	}
 	for i, segment := range p {

@@ -75,3 +75,12 @@ func (s *Schema) General(path objpath.Path) objpath.Path {
 	}
 	return out
 }
+
+// Keeps reports whether pruning leaves a path alone. A nil Schema, as for a version that a CRD lacks, keeps nothing.
+func (s *Schema) Keeps(p objpath.Path) bool {
+	if s == nil {
+		return false
+	}
+	_, kept := s.At(p)
+	return kept
+}

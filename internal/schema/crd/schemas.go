@@ -101,7 +101,7 @@ func allowsMetadata(at objpath.Path, v any) bool {
 
 func prunesAny(s *Schema, at objpath.Path, node structuralschema.Structural, v any) bool {
 	// The element of a list that keeps unknown fields does not say so itself.
-	if _, keepsUnknown := s.At(at.Join(objpath.Key(""))); keepsUnknown && node.AdditionalProperties == nil {
+	if s.Keeps(at.Join(objpath.Key(""))) && node.AdditionalProperties == nil {
 		node.XPreserveUnknownFields = true
 	}
 	return len(pruning.PruneWithOptions(v, &node, len(at) == 0, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})) > 0

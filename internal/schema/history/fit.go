@@ -13,19 +13,9 @@ func Fields(c *definition) map[string]func(objpath.Path) bool {
 	fields := map[string]func(objpath.Path) bool{}
 	for _, version := range crd.VersionNames(c) {
 		s, _ := crd.NewSchema(c, version) // whoever needs the schema reports a bad one
-		fields[version] = keptBy(s)
+		fields[version] = s.Keeps
 	}
 	return fields
-}
-
-func keptBy(s *crd.Schema) func(objpath.Path) bool {
-	return func(path objpath.Path) bool {
-		if s == nil {
-			return true
-		}
-		_, kept := s.At(path)
-		return kept
-	}
 }
 
 // Misfits counts the values of an object that a schema would prune or refuse.
@@ -90,5 +80,5 @@ func (u Upgrade) forOld() *engine.Kind {
 	if u.Kind.Included() > 0 {
 		return u.Kind.Before(u.Kind.Included())
 	}
-	return u.Kind.Before(u.Kind.AgeAllowedBy(u.Old.GroupVersionKind().Version, keptBy(u.Old)))
+	return u.Kind.Before(u.Kind.AgeAllowedBy(u.Old.GroupVersionKind().Version, u.Old.Keeps))
 }

@@ -1,11 +1,11 @@
 package history
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 )
 
 // Shipped returns a copy of a CRD without what a cluster has added to it, and with the name of its last Migration. kind may be nil.
@@ -14,7 +14,7 @@ func Shipped(given *apiextensionsv1.CustomResourceDefinition, kind *engine.Kind)
 	c.APIVersion, c.Kind = apiextensionsv1.SchemeGroupVersion.String(), "CustomResourceDefinition"
 	c.Name, c.Labels, c.Annotations = given.Name, given.Labels, map[string]string{}
 	for key, value := range given.Annotations {
-		if key != marks.RunAnnotation && key != marks.LockAnnotation && key != corev1.LastAppliedConfigAnnotation {
+		if key != marks.RunAnnotation && key != marks.LockAnnotation && key != lastapplied.Key {
 			c.Annotations[key] = value
 		}
 	}

@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/crdshift/crdshift/internal/kube"
 )
 
 const (
@@ -68,11 +70,8 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper. It has no certificate until Sync has passed.
 func NewKeeper(config *rest.Config, o Options) (*Keeper, error) {
-	core, coreErr := corev1client.NewForConfig(config)
-	extensions, extensionsErr := apiextensionsclient.NewForConfig(config)
-	meta, metaErr := metadata.NewForConfig(config)
-	admission, admissionErr := admissionclient.NewForConfig(config)
-	if err := errors.Join(coreErr, extensionsErr, metaErr, admissionErr); err != nil {
+	client, err := kube.NewTyped(config)
+	if err != nil {
 		return nil, err
 	}
 	hosts := []string{o.Service.Name + "." + o.Service.Namespace + ".svc"}
@@ -82,12 +81,12 @@ func NewKeeper(config *rest.Config, o Options) (*Keeper, error) {
 	return &Keeper{
 		Options:  o,
 		hosts:    hosts,
-		secrets:  core.Secrets(o.Service.Namespace),
-		crds:     extensions.CustomResourceDefinitions(),
-		metadata: meta.Resource(crdResource),
+		secrets:  client.CoreV1().Secrets(o.Service.Namespace),
+		crds:     client.CRDs,
+		metadata: client.Metadata.Resource(crdResource),
 		now:      time.Now,
 
-		configurations: admission.MutatingWebhookConfigurations(),
+		configurations: client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
 		injections:     map[types.UID]*injection{},
 	}, nil
 }

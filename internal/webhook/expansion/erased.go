@@ -6,25 +6,10 @@ import (
 
 	"github.com/crdshift/crdshift/internal/engine"
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
-
-// LastApplied is the annotation in which kubectl apply keeps the manifest.
-const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-
-// Applied returns the manifest in that annotation, or nil. object may be nil.
-func Applied(object *jsontree.Node) *jsontree.Node {
-	text := object.Get("metadata", "annotations", LastApplied)
-	if text == nil {
-		return nil
-	}
-	manifest, err := jsontree.Parse([]byte(text.Text()))
-	if err != nil || !manifest.Is(jsontree.Object) {
-		return nil
-	}
-	return manifest
-}
 
 // Erasure is an old field of a manifest that the API server has pruned, and the new one that lacks its value.
 type Erasure struct{ Old, New objpath.Path }
@@ -35,7 +20,7 @@ func Erased(kind *engine.Kind, schema *crd.Schema, object *jsontree.Node) (all [
 	if kind.Included() == 0 || schema == nil {
 		return nil
 	}
-	manifest, gvk := Applied(object), schema.GroupVersionKind()
+	manifest, gvk := lastapplied.Manifest(object), schema.GroupVersionKind()
 	if manifest.Get("apiVersion").Text() != gvk.GroupVersion().String() || !hasPrunedField(schema, manifest) {
 		return nil
 	}
@@ -54,7 +39,7 @@ func Erased(kind *engine.Kind, schema *crd.Schema, object *jsontree.Node) (all [
 		for _, source := range sources {
 			e := Erasure{source.Pattern(), path.Pattern()}
 			isKnown := slices.ContainsFunc(all, func(other Erasure) bool { return slices.Equal(other.New, e.New) })
-			if _, kept := schema.At(source); !kept && !isKnown && !slices.Equal(source, path) && object.Find(source) == nil {
+			if !schema.Keeps(source) && !isKnown && !slices.Equal(source, path) && object.Find(source) == nil {
 				all = append(all, e)
 			}
 		}

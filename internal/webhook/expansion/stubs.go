@@ -33,7 +33,7 @@ func (v *version) addStubs() {
 	}
 	// What a Go function or a set of a whole object gives up, only the old schema tells.
 	walk(nil, v.old, func(path objpath.Path, _ *props) bool {
-		_, kept := v.schema.At(path)
+		kept := v.schema.Keeps(path)
 		if !kept && v.writes(path) {
 			v.addStub(path)
 		}
@@ -53,7 +53,7 @@ func (v *version) declares(path objpath.Path) bool {
 
 // addStub adds one at the first part of a path that the target would prune.
 func (v *version) addStub(path objpath.Path) {
-	if _, kept := v.schema.At(path); kept {
+	if v.schema.Keeps(path) {
 		v.addSign(path, isPresent)
 		return
 	}

@@ -1,9 +1,11 @@
 package oldwrite
 
 import (
+	"strings"
+
 	"github.com/crdshift/crdshift/internal/object/jsontree"
+	"github.com/crdshift/crdshift/internal/object/lastapplied"
 	"github.com/crdshift/crdshift/internal/object/objpath"
-	"github.com/crdshift/crdshift/internal/webhook/expansion"
 )
 
 // keepStored puts back the stored values that the converted manifest would have left alone.
@@ -16,7 +18,7 @@ func (w *write) keepStored(result *jsontree.Node) {
 		w.restore(nil, w.Stored, result, func(path objpath.Path) bool { return !w.owners.Owned(path) && !w.owners.Owns(path) })
 		return
 	}
-	if applied := expansion.Applied(w.Stored); applied != nil && w.owners.Manager != "kubectl-replace" {
+	if applied := lastapplied.Manifest(w.Stored); applied != nil && w.owners.Manager != "kubectl-replace" {
 		w.restore(nil, w.Stored, result, func(path objpath.Path) bool { return w.wentWithItsParent(applied, path) })
 	}
 }
@@ -83,10 +85,8 @@ func (w *write) wentWithItsParent(applied *jsontree.Node, path objpath.Path) boo
 	return false
 }
 
-// convertLastApplied renews the annotation by which kubectl apply decides what to remove. With the
-// old paths in it, a moved field could not be removed by leaving it out.
 func (w *write) convertLastApplied(result *jsontree.Node) {
-	applied := expansion.Applied(result)
+	applied := lastapplied.Manifest(result)
 	if applied == nil {
 		return
 	}
@@ -95,9 +95,9 @@ func (w *write) convertLastApplied(result *jsontree.Node) {
 		return // the manifest was another write's, if the steps cannot take it
 	}
 	// kubectl's own ends in a newline. Without one, applying the converted manifest is a write, which ends the writer's mark.
-	text := jsontree.NewString(string(converted.value.AppendCanonical(nil)))
-	if w.DryRun && jsontree.Equal(converted.value, expansion.Applied(w.Stored)) {
-		text = w.Stored.Get("metadata", "annotations", expansion.LastApplied)
+	text := jsontree.NewString(strings.TrimSpace(lastapplied.Encode(converted.value)))
+	if w.DryRun && jsontree.Equal(converted.value, lastapplied.Manifest(w.Stored)) {
+		text = lastapplied.Text(w.Stored)
 	}
-	result.Get("metadata", "annotations").Set(expansion.LastApplied, text)
+	lastapplied.SetText(result, text)
 }
