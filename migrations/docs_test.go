@@ -17,13 +17,13 @@ func readText(t *testing.T, path string) string {
 }
 
 func TestEveryCodeIsExportedUnderItsNameAndDocumented(t *testing.T) {
-	exported, manual := readText(t, "codes.go"), readText(t, "../docs/problems.md")
+	exported, manual := readText(t, "codes.go"), readText(t, "../docs/reference/problems.md")
 	codes := regexp.MustCompile(`(\w+) += "(\w+)"`).FindAllStringSubmatch(readText(t, "../internal/migrate/problem/codes.go"), -1)
 	equal(t, "the number of exported codes", len(codes), strings.Count(exported, " = problem."))
 	for _, code := range codes {
 		name, value := code[1], code[2]
 		if name != value || !strings.Contains(exported, "Code"+name+" = problem."+name+"\n") || !strings.Contains(manual, "`"+value+"`") {
-			t.Errorf("the code %s has another name, or is not exported, or is not in docs/problems.md", value)
+			t.Errorf("the code %s has another name, or is not exported, or is not in docs/reference/problems.md", value)
 		}
 	}
 }

@@ -13,11 +13,12 @@ import (
 func manualPages(t *testing.T) map[string]string {
 	t.Helper()
 	paths, err := filepath.Glob("../../docs/*.md")
-	if err != nil || len(paths) == 0 {
+	reference, _ := filepath.Glob("../../docs/reference/*.md") // the links to it show if it is missing
+	if paths = append(paths, reference...); err != nil || len(paths) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md", "../../examples/README.md", "../../examples/helm/README.md") {
+	for _, path := range append(paths, "../../README.md", "../../CHANGELOG.md", "../../examples/README.md", "../../examples/helm/README.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

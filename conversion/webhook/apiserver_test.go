@@ -200,7 +200,7 @@ var scenarios = map[string]func(api){
 		a.apply("old", "v1", "{size: 1, owner: me}")
 		a.want("v1", "{size: 1, owner: me}")
 	},
-	// The limit in docs/webhook.md. The API server prunes at each manager's
+	// The limit in docs/reference/webhook.md. The API server prunes at each manager's
 	// version by comparing sets of fields, and at v2 only the stash's value differs.
 	"one-of-two-stashed-fields-stays-beside-another-version": func(a api) {
 		a.apply("old", "v1", "{size: 1, legacy: going, owner: me}")

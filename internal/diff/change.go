@@ -10,7 +10,7 @@ import (
 // Code names a class of change. Codes are stable.
 type Code string
 
-// The codes. docs/diff.md says what each means.
+// The codes. docs/reference/diff.md says what each means.
 const (
 	CRDAdded           Code = "CRDAdded"
 	CRDRemoved         Code = "CRDRemoved"

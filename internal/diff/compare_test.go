@@ -193,12 +193,12 @@ func TestOnlyTheRightStepHandlesAChange(t *testing.T) {
 }
 
 func TestEveryCodeIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/diff.md")
+	page, err := os.ReadFile("../../docs/reference/diff.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	if missing := slices.DeleteFunc(slices.Clone(Codes), func(c Code) bool { return strings.Contains(string(page), "`"+string(c)+"`") }); len(missing) > 0 {
-		t.Errorf("docs/diff.md lacks %v", missing)
+		t.Errorf("docs/reference/diff.md lacks %v", missing)
 	}
 }
 

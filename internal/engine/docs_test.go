@@ -20,7 +20,7 @@ var (
 )
 
 func TestTheReferenceShowsRealRuns(t *testing.T) {
-	data, err := os.ReadFile("../../docs/migration-file.md")
+	data, err := os.ReadFile("../../docs/reference/migration-file.md")
 	if err != nil {
 		t.Fatal(err)
 	}

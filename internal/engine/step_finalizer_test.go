@@ -12,7 +12,7 @@ import (
 
 func TestFinalizerSteps(t *testing.T) {
 	const steps = "- finalizer: {from: cleanup, to: example.com/cleanup}\n- finalizer: {from: example.com/legacy}"
-	page, err := os.ReadFile("../../docs/migration-file.md")
+	page, err := os.ReadFile("../../docs/reference/migration-file.md")
 	if err != nil || !strings.Contains(string(page), steps) {
 		t.Errorf("the manual does not show these steps: %v", err)
 	}

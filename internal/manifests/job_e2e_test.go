@@ -45,7 +45,7 @@ func newRelease(t *testing.T, namespace, crdDir string) *node {
 
 func (n *node) generateHook(flags string) {
 	n.sh(`crdshift manifests job -m migration.yaml --crd chart/*/crd.yaml --image $IMAGE --image-value crdshift.image \
-		--hook helm --settle 100ms --stop deployment/cache-operator ` + flags + ` > chart/templates/migrate.yaml`)
+		--hook helm --settle 100ms ` + flags + ` > chart/templates/migrate.yaml`)
 }
 
 func (n *node) createOldCaches() {

@@ -42,7 +42,7 @@ func TestHelmRollbackAfterEdits(t *testing.T) {
 
 func TestASecondReleaseOfAnEarlierChartUndoesNothing(t *testing.T) {
 	n := newHookedRelease(t, "second", "crds", "helm3")
-	n.sh("helm upgrade app chart -n $NS; rm old/templates/operator.yaml")
+	n.sh("helm upgrade app chart -n $NS; rm old/templates/{operator,role}.yaml")
 	if out, err := n.cluster.Shell(t, n.script("helm install green old -n $NS")).CombinedOutput(); err == nil {
 		t.Errorf("it was installed:\n%s", out)
 	}

@@ -38,7 +38,7 @@ END`)
 			n.want(rendered("--set crdshift.resources.requests.cpu=1", "{..env[0].value}"), "Job off")
 			n.want(rendered("--set-json crdshift.resources.limits.memory=1073741824", "{..env[0].value}"), "Job 734003KiB")
 			n.want("helm template app chart -f set.yaml | grep -c -e --timeout=10m", "2")
-			n.want("helm template app chart --set crdshift.enabled=false | grep ^kind:", "kind: CustomResourceDefinition\nkind: Deployment")
+			n.want("helm template app chart --set crdshift.enabled=false | grep -c crdshift || true", "0")
 		})
 	}
 }

@@ -18,7 +18,7 @@ import (
 // Code names a kind of hazard. Codes are stable: scripts may match on them.
 type Code string
 
-// The codes. docs/hazards.md says what each means.
+// The codes. docs/reference/problems.md says what each means.
 const (
 	NoWebhook          Code = problem.NoWebhook
 	Downgrade          Code = problem.Downgrade

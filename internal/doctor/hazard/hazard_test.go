@@ -117,12 +117,12 @@ func newCluster(t *testing.T) *Cluster {
 }
 
 func TestTheDocsHaveEveryCode(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/hazards.md")
+	page, err := os.ReadFile("../../../docs/reference/problems.md")
 	missing := slices.DeleteFunc([]Code{
 		NoWebhook, Downgrade, NotEstablished, PlaceholderCA, LegacyPruning, HelmDeletesCRD, HelmCannotAdopt, HelmSharedCRD,
 		StaleVersion, ConversionFailing, WebhookUnreachable,
 	}, func(code Code) bool { return strings.Contains(string(page), "| `"+string(code)+"` |") })
 	if err != nil || len(missing) > 0 {
-		t.Errorf("docs/hazards.md lacks %v: %v", missing, err)
+		t.Errorf("docs/reference/problems.md lacks %v: %v", missing, err)
 	}
 }

@@ -3,8 +3,6 @@ kind: Deployment
 metadata:
   name: cache-operator
 spec:
-  # The hook scales the old operator to zero. Setting replicas is what makes
-  # the upgrade start the new one.
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
@@ -14,6 +12,7 @@ spec:
       labels:
         app.kubernetes.io/name: cache-operator
     spec:
+      serviceAccountName: cache-operator
       containers:
       - name: operator
         image: {{ printf "%s:%s" .Values.image .Chart.Version | quote }}
