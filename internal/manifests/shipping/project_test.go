@@ -119,7 +119,7 @@ func (p *project) write(name, format string, args ...any) {
 
 // try runs a script in the project's directory, and returns all that it prints.
 func (p *project) try(script string) (string, error) {
-	prelude := fmt.Sprintf(`helm() { command %s "$@"; }; NS=%s IMAGE=%s CRD=caches.%[2]s.example.com; export KUBECACHEDIR=$(mktemp -d ./.cache.XXXX); `, p.helm, p.name, image)
+	prelude := fmt.Sprintf(`helm() { command %s "$@"; }; NS=%s IMAGE=%s CRD=caches.%[2]s.example.com; export HELM_MAX_HISTORY=0 KUBECACHEDIR=$(mktemp -d ./.cache.XXXX); `, p.helm, p.name, image)
 	cmd := exec.Command("bash", "-euo", "pipefail", "-c", prelude+script)
 	cmd.Dir = p.dir
 	out, err := cmd.CombinedOutput()
