@@ -62,7 +62,7 @@ func TestAFailedAutomaticRollbackIsReported(t *testing.T) {
 
 // Programs compare against these texts, with the constants or without.
 func TestTheConstantsKeepTheirValues(t *testing.T) {
-	equal(t, "the methods and phases", "none create inPlace webhook privateVersion check bridge rewrite verify finish rollback", strings.Join([]string{
+	equal(t, "the methods and phases", "none create inPlace webhook check bridge rewrite verify finish rollback", strings.Join([]string{
 		migrations.MethodNone, migrations.MethodCreate, migrations.MethodInPlace, migrations.MethodWebhook,
 		migrations.PhaseCheck, migrations.PhaseBridge, migrations.PhaseRewrite, migrations.PhaseVerify, migrations.PhaseFinish, migrations.PhaseRollback,
 	}, " "))

@@ -40,7 +40,7 @@ func TestMigrateStopsAtAMistakeBeforeItContactsAnything(t *testing.T) {
 		`step.yaml:32: unknown step or key "rename"`: {"-m", filepath.Join(dir, "step.yaml")},
 		"Wigdet.example.com, which is none of":       {"-m", filepath.Join(dir, "kind.yaml")},
 		"write deployment/NAME":                      {"--stop", "pod/x"},
-		"write NAMESPACE/NAME":                       {"--webhook-service", "x"},
+		"write NAMESPACE/NAME":                       {"--webhook-service", "x/"},
 		"--concurrency has to be":                    {"--concurrency", "0"},
 	} {
 		log := filepath.Join(t.TempDir(), "log")
