@@ -103,6 +103,14 @@ func TestThePostHookRewritesThroughTheReleasesWebhook(t *testing.T) {
 	}
 }
 
+func TestADeferredRunAlsoCreatesTheReleasesNewCRDs(t *testing.T) {
+	w := newWorld(t)
+	w.to(bringsAWebhook(w), w.asKind("Gadget", w.crd("v1", oldSchema)))
+	w.hook(migrations.PreHook, migrations.Deferred)
+	w.hook(migrations.PostHook, migrations.Migrated)
+	w.sh("crdshift status widgets.GROUP gadgets.GROUP")
+}
+
 func TestAReleaseThatTakesAVersionAwayIsNotDeferred(t *testing.T) {
 	w := newWorld(t)
 	next := bringsAWebhook(w)

@@ -83,7 +83,7 @@ func TestTheImagesBinaryMigratesOutsideTheCheckout(t *testing.T) {
 	}
 	got := testcluster.Shared(t).Run(t, "cd "+work+`
 		kubectl create -f crd.yaml >&2
-		kubectl wait --for condition=Established -f crd.yaml >&2
+		timeout 120 sh -c "until kubectl wait --for condition=Established -f crd.yaml; do sleep 1; done" >&2
 		kubectl create -f widget.yaml >&2
 		sed s/size/replicas/ crd.yaml >new-crd.yaml
 		env -i ./entrypoint migrate --kubeconfig "$KUBECONFIG" -m migration.yaml --crd new-crd.yaml --settle 100ms >&2

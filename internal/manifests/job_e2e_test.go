@@ -49,7 +49,7 @@ func (n *node) generateHook(flags string) {
 }
 
 func (n *node) createOldCaches() {
-	n.sh(`kubectl wait --for condition=Established crd/caches.$NS.example.com
+	n.sh(`timeout 120 sh -c "until kubectl wait --for condition=Established crd/caches.$NS.example.com; do sleep 1; done"
 		for i in 1 2; do
 			echo "{\"apiVersion\":\"$NS.example.com/v1\",\"kind\":\"Cache\",\"metadata\":{\"name\":\"c$i\"},\"spec\":{\"size\":$i}}" | kubectl apply --server-side --validate=false -n $NS -f -
 			kubectl patch -n $NS caches.$NS.example.com c$i --subresource=status --type=merge -p "{\"status\":{\"ready\":$i,\"proxies\":1}}"

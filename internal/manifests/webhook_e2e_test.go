@@ -63,7 +63,7 @@ func TestReadsSeeNoErrorAcrossARenewalAndARollout(t *testing.T) {
 	n := newNode(t, "webhook")
 	n.copy("../../testdata/across-versions")
 	n.sh(`awk '/^  - name: v2/ {exit} {print}' crd.yaml | kubectl apply -f -
-		kubectl wait --for condition=Established crd/widgets.$NS.example.com
+		timeout 120 sh -c "until kubectl wait --for condition=Established crd/widgets.$NS.example.com; do sleep 1; done"
 		echo '{"apiVersion":"webhook.example.com/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"size":3}}' | kubectl create --validate=false -n $NS -f -
 		crdshift manifests webhook -m migration.yaml --crd crd.yaml --image $IMAGE -n $NS --name hook | kubectl apply -f -`)
 	n.want("kubectl get -n $NS deployment hook -o jsonpath={.spec.replicas}", "2")

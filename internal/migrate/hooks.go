@@ -134,11 +134,11 @@ func (m *upgrade) awaitWebhooks(ctx context.Context) error {
 				return nil
 			}
 			m.progress.wait("the conversion webhook of " + u.crd.Name)
-			if limited.Err() == nil {
+			if refusal == nil || limited.Err() == nil {
 				refusal = err
 			}
 			if kube.Sleep(limited, time.Second) != nil {
-				return fmt.Errorf("the release's conversion webhook for %s has not answered, so no object was rewritten: %v: %w", u.crd.Name, refusal, context.Cause(limited))
+				return fmt.Errorf("the release's conversion webhook for %s has not answered, so no object was rewritten: %w: %w", u.crd.Name, refusal, context.Cause(limited))
 			}
 		}
 	})

@@ -18,7 +18,7 @@ func (r *Report) Placed() (all []finding.Finding) {
 	for _, f := range r.Grouped() {
 		_, detail, _ := strings.Cut(strings.TrimSuffix(f.Text(r.Seed), "\n"), "\n  ")
 		placed := finding.Finding{
-			Severity: finding.Severity(f.Severity), Code: f.Code, Subject: f.Subject,
+			Severity: f.Severity, Code: f.Code, Subject: f.Subject,
 			File: f.position.File, Line: f.position.Line, Message: strings.ReplaceAll(detail, "\n  ", "\n"),
 		}
 		if parts := position.FindStringSubmatch(f.Subject); parts != nil {

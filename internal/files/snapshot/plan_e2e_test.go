@@ -25,7 +25,7 @@ sed 's/saved.example.com/moved.example.com/' new.yaml >moved.yaml
 sed 's/^  kind: Cache/&\n  toGroup: moved.example.com/' m.yaml >move.yaml
 (cat m.yaml; echo "  - when: self.metadata.name == 'c1' && !has(self.status)
     emit: '{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"c1\"}}'") >emit.yaml
-kubectl apply -f old.yaml; kubectl wait --for condition=Established crd/caches.saved.example.com
+kubectl apply -f old.yaml; timeout 120 sh -c "until kubectl wait --for condition=Established crd/caches.saved.example.com; do sleep 1; done"
 for i in 1 2 9; do
 	echo '{"apiVersion":"saved.example.com/v1","kind":"Cache","metadata":{"name":"c'$i'"},"spec":{"size":'$i'}}' | kubectl apply --server-side --validate=false -f -
 done

@@ -57,7 +57,7 @@ func TestTheJobAndThenTheRelease(t *testing.T) {
 
 // startArgoCD runs its parts as processes, until the test ends.
 func startArgoCD(t *testing.T) {
-	setUp := exec.Command("bash", "-ec", `kubectl apply -f testdata/argocd.yaml; kubectl wait --for condition=Established crd/{applications,appprojects}.argoproj.io
+	setUp := exec.Command("bash", "-ec", `kubectl apply -f testdata/argocd.yaml; timeout 120 sh -c "until kubectl wait --for condition=Established crd/applications.argoproj.io crd/appprojects.argoproj.io; do sleep 1; done"
 		kubectl apply -n argocd -f - <<END
 {"apiVersion": "argoproj.io/v1alpha1", "kind": "AppProject", "metadata": {"name": "default"}, "spec": {"sourceRepos": ["*"],
  "destinations": [{"server": "*", "namespace": "*"}], "clusterResourceWhitelist": [{"group": "*", "kind": "*"}]}}

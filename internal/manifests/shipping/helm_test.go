@@ -32,7 +32,7 @@ func (p *project) generateHooks() {
 }
 
 func (p *project) install() {
-	p.sh("helm install app old -n $NS; kubectl wait --for condition=Established crd/$CRD; kubectl apply -f old-caches")
+	p.sh(`helm install app old -n $NS; timeout 120 sh -c "until kubectl wait --for condition=Established crd/$CRD; do sleep 1; done"; kubectl apply -f old-caches`)
 	p.awaitChildren()
 }
 

@@ -82,7 +82,7 @@ func (p *project) wantRunning(r release) {
 	p.eventually(func() error {
 		images, err := p.try("kubectl get -n $NS pods -l app=operator -o jsonpath={..spec.containers[0].image}")
 		if err != nil || images != "node.invalid/operator:"+r.tag {
-			return fmt.Errorf("the operator's pods are %q: %v", images, err)
+			return fmt.Errorf("the operator's pods are %q", images)
 		}
 		return nil
 	})

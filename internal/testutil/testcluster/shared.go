@@ -33,7 +33,7 @@ func Main(m *testing.M) {
 	inMain = true
 	// Cluster tests mostly wait for the server, so more of them than there are
 	// cores can run at once. The command line, read later, still wins.
-	_ = flag.Set("test.parallel", strconv.Itoa(max(12, runtime.GOMAXPROCS(0))))
+	_ = flag.Set("test.parallel", strconv.Itoa(max(parallelTests, runtime.GOMAXPROCS(0))))
 	code := m.Run()
 	for _, f := range atExit.funcs {
 		f()
