@@ -4,12 +4,7 @@ package shipping
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
-	"time"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // helms are the programs under test, with their flag for a rollback after a failed upgrade.
@@ -50,48 +45,6 @@ func (p *project) rollBack() {
 	p.wantRelease(p.old)
 }
 
-// journalled counts the parts of backups that hold objects.
-func (p *project) journalled() int {
-	parts, _ := p.list("", "v1", "secrets", "crdshift.dev/part")
-	return len(slices.DeleteFunc(parts, func(part unstructured.Unstructured) bool { return !strings.Contains(part.GetName(), "objects") }))
-}
-
-// disrupt runs a script on the Job's $POD and its $CONTAINER, once that has begun to rewrite. It returns what command prints.
-func (p *project) disrupt(command, script string) (out string, err error) {
-	p.Helper()
-	before, ended := p.journalled(), make(chan struct{})
-	go func() {
-		defer close(ended)
-		out, err = p.try(command)
-	}()
-	for p.journalled() == before {
-		select {
-		case <-ended:
-			p.Fatalf("%s has ended with no object in the journal: %v\n%s", command, err, out)
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-	p.sh(`read -r POD CONTAINER < <(kubectl get -n $NS pods -l app.kubernetes.io/component=migrate --field-selector status.phase=Running \
-		-o jsonpath='{.items[0].metadata.name} {.items[0]..containerID}{"\n"}' | sed 's|containerd://||'); ` + script)
-	<-ended
-	return out, err
-}
-
-// survives is disrupt for an upgrade that has to succeed all the same, with a second pod.
-func (p *project) survives(script string) {
-	p.Helper()
-	const countPods = "kubectl get -n $NS events --field-selector reason=Started -o name | grep -c /migrate-"
-	var before, after int
-	_, _ = fmt.Sscan(p.sh(countPods), &before)
-	if out, err := p.disrupt(upgrade, script); err != nil {
-		p.Fatalf("%v\n%s", err, out)
-	}
-	if _, _ = fmt.Sscan(p.sh(countPods), &after); after != before+3 {
-		p.Fatalf("want the pods of two hooks and one more, got %d", after-before)
-	}
-	p.wantRelease(p.new)
-}
-
 // cells each start and end at the old release.
 var cells = []struct {
 	name string
@@ -116,25 +69,26 @@ var cells = []struct {
 	p.sh("kubectl get -n $NS job smoke-test") // the release has got that far
 	p.wantRelease(p.old)
 }}, {"timeout", func(p *project) {
-	out, err := p.disrupt(upgrade+" --timeout 50s", "ctr tasks pause $CONTAINER; echo $CONTAINER > paused")
+	var paused jobPod
+	out, err := p.disrupt(upgrade+" --timeout 50s", func(pod jobPod) { paused = pod; p.ctr("pause", pod.container) })
 	if err == nil {
 		p.Fatalf("it has not timed out:\n%s", out)
 	}
-	p.sh("ctr tasks resume $(cat paused)")
+	p.ctr("resume", paused.container)
 	p.wantListable()
 	p.fails("crdshift status $CRD", "has not finished")
 	p.sh(upgrade)
 	p.wantRelease(p.new)
 	p.rollBack()
 }}, {"eviction", func(p *project) {
-	p.survives(`echo '{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "'$POD'"}}' | kubectl create --raw /api/v1/namespaces/$NS/pods/$POD/eviction -f -`)
+	p.survives(p.evict)
 	p.rollBack()
 }}, {"OOM kill", func(p *project) {
 	// With too little memory no pod gets far. The signal then stands for a kill half way.
 	p.fails(upgrade+" --set crdshift.resources.limits.memory=7Mi", "pre-upgrade hooks failed")
 	p.wantListable()
 	p.fails("crdshift status $CRD", "OOMKilled")
-	p.survives("ctr tasks kill --signal SIGKILL $CONTAINER")
+	p.survives(func(pod jobPod) { p.ctr("kill", "--signal", "SIGKILL", pod.container) })
 	p.rollBack()
 }}}
 
