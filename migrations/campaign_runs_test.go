@@ -122,10 +122,12 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 	if lagging != nil {
 		defer lagging.catchUp()
 	}
-	signal := func(signal os.Signal) {
-		if (<-started).Process.Signal(signal) == nil {
+	// A request that a run has given up on can arrive after its end.
+	signal := func(signal os.Signal) (isAlive bool) {
+		if isAlive = (<-started).Process.Signal(signal) == nil; isAlive {
 			c.counts.add("runs disturbed by " + disturbance)
 		}
+		return isAlive
 	}
 	p := c.start(command, flags, func(r call) {
 		if !r.isWrite() || strings.Contains(r.URL.Path, "/leases") {
@@ -160,9 +162,11 @@ func (c *campaign) disturbedRun(command string, flags []string) {
 			signal(os.Interrupt)
 			r.forward()
 		case "pause":
-			signal(syscall.SIGSTOP)
+			isPaused := signal(syscall.SIGSTOP)
 			r.forward()
-			close(paused)
+			if isPaused {
+				close(paused)
+			}
 		case "CRD":
 			isLate.Store(r.isTidying())
 			c.intrude(intruder)
