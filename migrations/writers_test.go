@@ -1,6 +1,7 @@
 package migrations_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -351,4 +352,25 @@ func TestWithNoHoldAnObjectThatTheOldOperatorHasErasedIsNamed(t *testing.T) {
 	report := w.migrate(migrations.Unfinished)
 	w.wantProblem(report.Problems, migrations.CodeInDoubt, "has changed during the run", "a")
 	w.wantProblem(report.Warnings, migrations.CodeNotHeld, "stop the operator")
+}
+
+func TestARollbackKeepsADroppedValueThatWasWrittenBetweenTwoAttempts(t *testing.T) {
+	w := newWorldWithNoHold(t)
+	scenarios["hostedWebhook"](w)
+	w.options.Concurrency = 1
+	interruptAfter := func(edit func()) {
+		ctx, cancel := context.WithCancel(t.Context())
+		w.before(writing("/widgets/a"), func() { edit(); cancel() })
+		report, err := migrations.Migrate(ctx, w.config, w.options)
+		w.judge(migrations.Unfinished, report, err)
+	}
+	interruptAfter(func() {
+		w.check(w.patch("operator", "v1", "b", "status: {connectors: 9}"))
+		w.check(w.patch("operator", "v2", "b", "status: {available: null}"))
+	})
+	w.host()
+	interruptAfter(func() {})
+
+	w.rollback(migrations.RolledBack)
+	equal[any](t, "the connectors", 9.0, valueAt(w.stored("widgets")["b"], "status.connectors"))
 }

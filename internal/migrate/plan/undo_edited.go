@@ -116,12 +116,22 @@ func (u undoing) carryEdits(t transition, states [len(parts)]state, object *json
 	}
 	for _, p := range parts {
 		if states[p] == before {
-			object = t.advance(p, object)
+			object = withStashOf(t.advance(p, object), object)
 		} else if p == mainPart {
 			object = withVersion(object, cr.Version(t.after))
 		}
 	}
 	return u.carryBack(u.upgraded(object))
+}
+
+// withStashOf keeps the stash that an upgrade's change takes away, since it has the newest values of the dropped fields.
+// A stash belongs to the version that its object is in.
+func withStashOf(advanced, object *jsontree.Node) *jsontree.Node {
+	stash := cr.Annotation(object, engine.StashAnnotation)
+	if stash == nil || cr.Version(advanced) != cr.Version(object) {
+		return advanced
+	}
+	return withValues(advanced, []jsontree.Change{{Path: objpath.Of("metadata", "annotations", engine.StashAnnotation), New: stash}})
 }
 
 // withoutInverse refuses an edited spec. An edited status gets the backup's values wherever the upgrade has changed it.
