@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard/shell"
+	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/schema/crd"
 )
 
@@ -18,7 +19,6 @@ const (
 	managedByLabel             = "app.kubernetes.io/managed-by"
 	instanceLabel              = "app.kubernetes.io/instance"
 	chartLabel                 = "helm.sh/chart"
-	releaseNameAnnotation      = "meta.helm.sh/release-name"
 	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
 	policyAnnotation           = "helm.sh/resource-policy"
 )
@@ -49,14 +49,14 @@ func concernsHelm(u Upgrade) bool {
 func (u Upgrade) isForHelm() bool { return u.IsTemplate || hasHelmMarks(u.Target) }
 
 func hasHelmMarks(c *definition) bool {
-	return c != nil && (c.Labels[managedByLabel] == "Helm" || c.Labels[chartLabel] != "" || c.Annotations[releaseNameAnnotation] != "")
+	return c != nil && (c.Labels[managedByLabel] == "Helm" || c.Labels[chartLabel] != "" || c.Annotations[marks.HelmReleaseAnnotation] != "")
 }
 
 func owningRelease(c *definition) types.NamespacedName {
 	if c == nil {
 		return types.NamespacedName{}
 	}
-	return types.NamespacedName{Namespace: c.Annotations[releaseNamespaceAnnotation], Name: c.Annotations[releaseNameAnnotation]}
+	return types.NamespacedName{Namespace: c.Annotations[releaseNamespaceAnnotation], Name: c.Annotations[marks.HelmReleaseAnnotation]}
 }
 
 func (c *Cluster) keepCommand(name string, annotations ...string) string {
@@ -126,7 +126,7 @@ func (c *Cluster) helmCannotAdopt(u Upgrade, releases []*release) []Hazard {
 	if owner := owningRelease(u.Live); owner.Name != "" && owner != r.NamespacedName {
 		h.Cause += fmt.Sprintf("; this one belongs to release %s", owner)
 	}
-	adopt := c.keepCommand(name, releaseNameAnnotation+"="+r.Name, releaseNamespaceAnnotation+"="+r.Namespace) +
+	adopt := c.keepCommand(name, marks.HelmReleaseAnnotation+"="+r.Name, releaseNamespaceAnnotation+"="+r.Namespace) +
 		" && " + c.Shell.Command("kubectl", "label", "--overwrite", "crd", name, managedByLabel+"=Helm")
 	return []Hazard{h.withCure(when+"Mark the CRD as the release's. Do not delete it: that deletes its objects, and what they own.", adopt)}
 }

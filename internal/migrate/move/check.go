@@ -131,7 +131,7 @@ func (m *Move) warnOfWhatStays(original *jsontree.Node) {
 	if original.Get("metadata", "finalizers").Len() > 0 {
 		warn("finalizers stay with the originals", "the new operator adds its own; --delete-moved removes an original without running its finalizers", name)
 	}
-	if cr.Annotation(original, "meta.helm.sh/release-name") != nil {
+	if cr.Annotation(original, marks.HelmReleaseAnnotation) != nil {
 		warn("Helm's release holds the original, and not the copy", "convert the chart: its next upgrade adopts the copy, and deletes the original, so have --delete-moved come first", name)
 	}
 	if cr.Annotation(original, "argocd.argoproj.io/tracking-id") != nil || labels.Get("argocd.argoproj.io/instance") != nil || hasManager(original, "argocd-controller") {
