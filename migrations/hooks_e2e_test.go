@@ -4,6 +4,7 @@ package migrations_test
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -62,10 +63,38 @@ func TestStopNoteFormat1Opens(t *testing.T) {
 	withReshaping(w)
 	replicas := w.unnamedOperator()
 	w.sh(`kubectl scale -n NS deployment/operator --replicas=0
-kubectl create secret generic -n NS crdshift-stopped-app --type crdshift.dev/stopped-1 \
-  --from-literal 'workloads.json=[{"namespace":"NS","resource":"deployments","name":"operator","replicas":3,"release":"earlier"}]'`)
+kubectl create secret generic -n NS crdshift-stopped-x --type crdshift.dev/stopped --from-literal 'note.json={"format":1,"installation":"app","number":0,
+  "workloads":[{"namespace":"NS","resource":"deployments","name":"operator","replicas":3,"release":"earlier"}]}'`)
+	w.options.Installation, w.options.Hook = "other", migrations.PostHook
+	w.migrate(migrations.UpToDate)
+	equal(t, "the replicas after another installation's hook", 0, replicas())
 	w.hook(migrations.PostHook, migrations.UpToDate)
 	equal(t, "the replicas", 3, replicas())
+}
+
+func TestAHookThatEndsWhileItRewritesTheStopNoteForgetsNoOperator(t *testing.T) {
+	for _, method := range []string{http.MethodPost, http.MethodDelete} {
+		t.Run(method, func(t *testing.T) {
+			w := newWorld(t)
+			withReshaping(w, "a")
+			replicas := w.unnamedOperator()
+			w.hook(migrations.PreHook, migrations.Migrated)
+			w.intercept(func(c call) {
+				if c.Method == method && strings.Contains(c.URL.Path+string(c.body), "crdshift-stopped-") {
+					c.reply(http.StatusForbidden, "")
+					return
+				}
+				c.forward()
+			})
+			w.hook(migrations.PostHook, migrations.Refused) // the operator still has its old image
+
+			w.intercept(call.forward)
+			w.sh("kubectl set image -n NS deployment/operator c=next")
+			w.hook(migrations.PostHook, migrations.UpToDate)
+			equal(t, "the replicas", 2, replicas())
+			w.sh(`test -z "$(kubectl get secrets -n NS --field-selector type=crdshift.dev/stopped -o name)"`)
+		})
+	}
 }
 
 // bringsAWebhook makes the next release one that keeps v1, and returns its CRD.

@@ -53,7 +53,7 @@ var cells = []struct {
 	p.sh(upgrade)
 	p.wantRelease(p.new)
 	left := p.sh(`kubectl get -n $NS job,sa,cm,role,rolebinding -l app.kubernetes.io/component=migrate -o name
-		kubectl get -n $NS secret crdshift-stopped-app --ignore-not-found`)
+		kubectl get -n $NS secrets --field-selector type=crdshift.dev/stopped -o name`)
 	if left != "" {
 		p.Errorf("the hooks have left %s", left)
 	}

@@ -149,9 +149,6 @@ func HoldName(crd string) string { return LeaseName("hold-" + crd) }
 // ReportName is the name of the Secret that holds the last report on a CRD.
 func ReportName(crd string) string { return ownName("crdshift-report-", crd) }
 
-// StopNoteName is the name of the Secret in which a pre hook lists the operators that it has stopped.
-func StopNoteName(installation string) string { return ownName("crdshift-stopped-", installation) }
-
 // IsOwnPolicy reports whether an admission policy is a guard or a hold.
 func IsOwnPolicy(name string) bool { return strings.HasPrefix(name, GuardName("")) }
 

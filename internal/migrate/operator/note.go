@@ -2,25 +2,12 @@ package operator
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/problem"
-)
-
-const (
-	// noteType is that of a Note's Secret, and has the version of its format.
-	noteType = "crdshift.dev/stopped-1"
-	noteKey  = "workloads.json"
 )
 
 // Note tells an installation's post hook which operators its pre hook has stopped. Each has its
@@ -90,37 +77,4 @@ func (n Note) find(ctx context.Context, noted []marks.Workload) ([]Operator, err
 		return nil, errors.New(problems[0].Cause)
 	}
 	return live, err
-}
-
-func (n Note) name() string { return marks.StopNoteName(n.Installation) }
-
-func (n Note) path(name string) string {
-	return kube.Path(corev1.SchemeGroupVersion.WithResource("secrets"), n.Namespace, name)
-}
-
-func (n Note) read(ctx context.Context) (workloads []marks.Workload, _ error) {
-	var secret corev1.Secret
-	switch err := n.Client.Get(ctx, n.path(n.name()), &secret); {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case secret.Type != noteType || json.Unmarshal(secret.Data[noteKey], &workloads) != nil:
-		return nil, fmt.Errorf("the Secret %s/%s is damaged, or from a newer crdshift: start the operator by hand, and delete it", n.Namespace, n.name())
-	}
-	return workloads, nil
-}
-
-// write replaces the Secret, with no more permissions than a backup needs. With no workloads it deletes it.
-func (n Note) write(ctx context.Context, workloads []marks.Workload) error {
-	_, err := n.Client.Do(ctx, kube.Request{Method: http.MethodDelete, Path: n.path(n.name())})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	if len(workloads) == 0 {
-		return nil
-	}
-	data, _ := json.Marshal(workloads) // they hold only strings and numbers
-	secret := corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: n.name()}, Type: noteType, Data: map[string][]byte{noteKey: data}}
-	return n.Client.Call(ctx, kube.Request{Method: http.MethodPost, Path: n.path("")}, secret, nil)
 }
