@@ -150,13 +150,7 @@ const (
 func (o Options) forRollback() (r migrate.Request, err error) {
 	r = migrate.Request{BypassWebhooks: o.BypassWebhooks, Sample: o.Sample, WaitForLock: o.WaitForLock, OwnedResources: o.OwnedResources, Migrations: (*engine.Set)(o.Converter)}
 	if o.Progress != nil {
-		r.Progress = func(phase, crd string, done, total int) {
-			if phase == PhaseWait {
-				o.Progress(Progress{Phase: phase, For: crd})
-				return
-			}
-			o.Progress(Progress{Phase: phase, CRD: crd, Done: done, Total: total})
-		}
+		r.Progress = func(p migrate.Progress) { o.Progress(Progress(p)) }
 	}
 	r.Settings, err = run.Settings{Namespace: o.Namespace, BackupDir: o.BackupDir, Concurrency: o.Concurrency, QPS: o.QPS, Settle: kube.Settle(o.Settle)}.WithDefaults()
 	if err == nil && o.HostWebhook != "" {
@@ -192,10 +186,7 @@ func (o Options) forUpgrade() (migrate.Request, error) {
 		return r, err
 	}
 	r.CRDs, r.SkipMissingCRDs, r.AllowRollback = o.CRDs, o.SkipMissingCRDs, o.AllowRollback
-	r.DeleteMoved, r.HelmTemplates = o.DeleteMoved, o.HelmTemplates
-	if o.Installation != "" {
-		r.Installation = r.Settings.Namespace + "/" + o.Installation
-	}
+	r.DeleteMoved, r.HelmTemplates, r.Installation = o.DeleteMoved, o.HelmTemplates, o.Installation
 	if r.Hook = migrate.Hook(o.Hook); o.Hook != "" && (o.Installation == "" || o.Hook != PreHook && o.Hook != PostHook) {
 		return r, errors.New("--hook is pre or post, and needs --installation")
 	}

@@ -91,7 +91,7 @@ func (u *crdUpgrade) runPass(ctx context.Context, p *pass, phase string, begun f
 	var done atomic.Int64
 	advance := func(n int) {
 		now := int(done.Add(int64(n)))
-		u.progress(phase, u.crd.Name, now, max(u.predictions.counts.Total, now))
+		u.progress.count(phase, u.crd.Name, now, max(u.predictions.counts.Total, now))
 	}
 	for range u.concurrency {
 		workers.Go(func() error {
@@ -124,7 +124,7 @@ func (u *crdUpgrade) runPass(ctx context.Context, p *pass, phase string, begun f
 	err := u.replacedOr(ctx, workers.Wait())
 	p.saveNotes(ctx)
 	if total := int(done.Load()); err == nil {
-		u.progress(phase, u.crd.Name, total, total) // objects may have gone since the check
+		u.progress.count(phase, u.crd.Name, total, total) // objects may have gone since the check
 	}
 	if kube.IsConversionFailure(err) {
 		u.notes.Fail(conversionFault(err, u.strategy))

@@ -66,7 +66,7 @@ func bridgeState(s method.Strategy) install.State {
 }
 
 func (u *crdUpgrade) installBridge(ctx context.Context, storage string) error {
-	u.progress(PhaseBridge, u.crd.Name, 0, 0)
+	u.progress.count(PhaseBridge, u.crd.Name, 0, 0)
 	if u.strategy.Hosts() {
 		if err := u.webhook.Listen(); err != nil {
 			return err

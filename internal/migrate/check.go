@@ -177,7 +177,7 @@ func (u *crdUpgrade) checkAt(ctx context.Context, version string, mayBeHidden fu
 			p.cost.add(work, page.Bytes()/len(plans))
 			p.counts.Emitted += emitted[i]
 		}
-		u.progress(PhaseCheck, u.crd.Name, p.counts.Total, 0)
+		u.progress.count(PhaseCheck, u.crd.Name, p.counts.Total, 0)
 		return nil
 	})
 }

@@ -49,7 +49,7 @@ func (t *trial) tryAll(ctx context.Context) error {
 	return t.longLists.list(ctx, t.endpoint, func(page kube.Page) error {
 		err := kube.Together(page.Items, func(object *jsontree.Node) error { return t.try(ctx, object) })
 		done += len(page.Items)
-		t.progress(PhaseCheck, t.crd.Name, done, max(done, t.predictions.counts.Total))
+		t.progress.count(PhaseCheck, t.crd.Name, done, max(done, t.predictions.counts.Total))
 		return err
 	})
 }

@@ -57,7 +57,7 @@ type crdUpgrade struct {
 	// webhook is nil unless the run may host one.
 	webhook     *host.Host
 	concurrency int
-	progress    Progress
+	progress    *progress
 	longLists   longLists
 
 	// run has its Since from the first list, unless the backup has one.

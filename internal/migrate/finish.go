@@ -84,7 +84,7 @@ func (u *crdUpgrade) round(ctx context.Context, late *lateWrites) (done bool, _ 
 }
 
 func (u *crdUpgrade) installTarget(ctx context.Context, watch *kube.Watch) (sawAll bool, _ error) {
-	u.progress(PhaseFinish, u.crd.Name, 0, 0)
+	u.progress.count(PhaseFinish, u.crd.Name, 0, 0)
 	if err := u.direction.beforeTarget(ctx); err != nil {
 		return false, err
 	}

@@ -39,8 +39,6 @@ type forward struct {
 	// mended is true once the backup holds an owner reference to this kind.
 	mended    bool
 	admission admissionChange
-	// defers is true if this process leaves the objects to the post hook.
-	defers bool
 }
 
 func (f *forward) decide(seen method.Observations) (method.Strategy, error) {
@@ -53,7 +51,7 @@ func (f *forward) planner(s method.Strategy, run plan.Run) plan.Planner {
 }
 
 func (f *forward) canDoWithoutWebhook(s method.Strategy) bool {
-	return f.defers || f.facts.CanDoWithoutWebhook(s)
+	return f.facts.CanDoWithoutWebhook(s)
 }
 
 func (f *forward) record(ctx context.Context, s method.Strategy, since string) error {

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,12 +78,20 @@ func (m *upgrade) chooseToDefer() error {
 		}
 		needsWebhook = needsWebhook || needs
 	}
-	if m.defers = needsWebhook; m.defers {
-		for _, f := range m.forwards {
-			f.facts.BeforeRelease, f.origin.Deferred, f.defers = false, true, true
-		}
+	if !needsWebhook {
+		return nil
+	}
+	for _, f := range m.forwards {
+		f.facts.BeforeRelease = false // the objects are rewritten after it
+		f.facts.Deferred = true
+		f.origin.Deferred = true
 	}
 	return nil
+}
+
+// defers reports whether the post hook is to rewrite the objects.
+func (m *upgrade) defers() bool {
+	return slices.ContainsFunc(m.upgrades, func(u *crdUpgrade) bool { return m.forwards[u].facts.Deferred })
 }
 
 // installForRelease installs the targets, and leaves the run unfinished. No object is written, and no version goes.
@@ -91,7 +100,7 @@ func (m *upgrade) installForRelease(ctx context.Context) error {
 		return err
 	}
 	return kube.EachCRD(m.active(), func(u *crdUpgrade) error {
-		m.progress(PhaseFinish, u.crd.Name, 0, 0)
+		m.progress.count(PhaseFinish, u.crd.Name, 0, 0)
 		if err := u.crd.Install(ctx, install.Target, u.strategy.TargetSpec(u.crd.Live()), u.direction.label); err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
@@ -13,8 +12,7 @@ import (
 // A release whose manifest sets no replicas does not start the operator that its pre hook has stopped. The post hook does.
 
 func (p *pipeline) stopNote() operator.Note {
-	_, name, _ := strings.Cut(p.request.Installation, "/")
-	return operator.Note{Client: p.run.Client, Namespace: p.run.Namespace, Installation: name}
+	return operator.Note{Client: p.run.Client, Namespace: p.run.Namespace, Installation: p.request.Installation}
 }
 
 // noteForPostHook comes before the operators are stopped. wrong returns those whose release does not know the coming shape.

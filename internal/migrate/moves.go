@@ -11,7 +11,7 @@ import (
 func (p *pipeline) addMove(source, destination *install.CRD) *move.Move {
 	p.moves.Client, p.moves.Concurrency, p.moves.Notes, p.moves.Dependents = p.run.Client, p.run.Concurrency, &p.notes, p.dependents
 	p.moves.RunID = func() string { return p.run.Backup().ID }
-	p.moves.Progress = func(crd string, done, total int) { p.progress(PhaseMove, crd, done, total) }
+	p.moves.Progress = func(crd string, done, total int) { p.progress.count(PhaseMove, crd, done, total) }
 	mv := &move.Move{Source: source, Destination: destination, Backup: journal.NewIndex(p.run.Backup(), journal.OriginalsOf(source.Name)), Tally: move.NewTally()}
 	p.moves.Moves = append(p.moves.Moves, mv)
 	return mv

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,8 +72,9 @@ func (p *pipeline) stopOrRefuseOperators(ctx context.Context, reshaped []*crdUpg
 
 // installs reports whether the request is a Job's, and an operator is in its namespace and of no other Helm release.
 func (r Request) installs(o operator.Operator) bool {
-	namespace, name, _ := strings.Cut(r.Installation, "/")
-	return len(r.Stop.Named) == 0 && o.Namespace == namespace && cmp.Or(o.HelmRelease, name) == name
+	isJob := r.Installation != "" && len(r.Stop.Named) == 0
+	isOtherRelease := o.HelmRelease != "" && o.HelmRelease != r.Installation
+	return isJob && o.Namespace == r.Settings.Namespace && !isOtherRelease
 }
 
 // stopOperators gets past the admission webhooks of some CRDs' objects, as far as that is needed, and then stops the operators.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -18,28 +17,10 @@ import (
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
-// Progress is told how far a phase has got with a CRD. total is zero where it is not known.
-type Progress func(phase, crd string, done, total int)
-
-// serialized returns a Progress that calls p, which may be nil, never twice at once.
-func (p Progress) serialized() Progress {
-	var mu sync.Mutex
-	return func(phase, crd string, done, total int) {
-		mu.Lock()
-		defer mu.Unlock()
-		if p != nil {
-			p(phase, crd, done, total)
-		}
-	}
-}
-
-// wait says what the run is waiting for.
-func (p Progress) wait(what string) { p(PhaseWait, what, 0, 0) }
-
 // pipeline is the phases, for all CRDs of one run.
 type pipeline struct {
 	run       *run.Run
-	progress  Progress
+	progress  *progress
 	longLists longLists
 	upgrades  []*crdUpgrade
 	moves     move.Set
@@ -66,7 +47,7 @@ type pipeline struct {
 }
 
 func newPipeline(r *run.Run, request Request, rewritePhase string) pipeline {
-	progress := request.Progress.serialized()
+	progress := &progress{tell: request.Progress}
 	r.OnWait = progress.wait
 	return pipeline{run: r, progress: progress, longLists: newLongLists(), rewritePhase: rewritePhase,
 		sampling: request.sampling(rewritePhase == PhaseRollback), request: request, isExempt: request.BypassWebhooks}

@@ -195,7 +195,7 @@ func (m *upgrade) report(err error) *Report {
 	if !m.underWay {
 		return m.fill(m.frame(UpToDate, err))
 	}
-	if m.defers {
+	if m.defers() {
 		return m.fill(m.frame(Deferred, err))
 	}
 	return m.fill(m.frame(Migrated, err))

@@ -18,14 +18,14 @@ import (
 // the first group of fields, and the Migrations.
 type Request struct {
 	Settings       run.Settings
-	Progress       Progress
+	Progress       func(Progress)
 	BypassWebhooks bool
 	Sample         bool
 	WaitForLock    bool
 	OwnedResources []schema.GroupResource
 	Stop           rbac.Stop
 	Guard          GuardMode
-	// Installation is NAMESPACE/NAME, or empty.
+	// Installation is its name in Settings.Namespace, or empty.
 	Installation string
 	Hook         Hook
 
@@ -41,6 +41,14 @@ type Request struct {
 	AcceptOldWrites    bool
 	// Webhook is the lasting one that the caller names, or nil.
 	Webhook *apiextensionsv1.WebhookClientConfig
+}
+
+// installationID returns the installation as a journal names it, or "" if there is none.
+func (r Request) installationID() string {
+	if r.Installation == "" {
+		return ""
+	}
+	return r.Settings.Namespace + "/" + r.Installation
 }
 
 // GuardMode says when a run leaves a guard.

@@ -33,7 +33,7 @@ func (m *upgrade) checkAndRun(ctx context.Context) error {
 	if len(m.active()) == 0 {
 		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)
 	}
-	if m.defers {
+	if m.defers() {
 		return inOrder(ctx, m.begin, m.installForRelease, m.guard)
 	}
 	return inOrder(ctx,

@@ -27,8 +27,6 @@ type upgrade struct {
 	staleOwners map[string]int
 	// moving are the moves that have anything to do.
 	moving []*move.Move
-	// defers is true if the post hook is to rewrite the objects.
-	defers bool
 }
 
 func newUpgrade(r *run.Run, request Request, schemas *crd.Schemas) (*upgrade, error) {

@@ -46,6 +46,9 @@ func (m *upgrade) check(ctx context.Context) error {
 
 // checkCRDs makes the checks that need no other CRD of the run.
 func (m *upgrade) checkCRDs(ctx context.Context, stopNotes *problem.List) error {
+	if err := m.compileOldSchemas(); err != nil {
+		return err
+	}
 	if err := m.chooseToDefer(); err != nil {
 		return err
 	}
@@ -62,17 +65,22 @@ func (m *upgrade) checkCRDs(ctx context.Context, stopNotes *problem.List) error 
 	})
 }
 
-// checkCRD decides on a strategy, checks the objects, and tells whether there is anything to do.
-func (m *upgrade) checkCRD(ctx context.Context, u *crdUpgrade) (err error) {
-	facts := &m.forwards[u].facts
-	if facts.Old != nil && facts.Live == nil {
-		facts.Old = nil // it has been deleted since the run began, and so is created anew
-	}
-	if facts.Old != nil {
-		if facts.OldSchemas, err = crd.NewSchemas([]*definition{facts.Old}); err != nil {
-			return err
+func (m *upgrade) compileOldSchemas() error {
+	return kube.EachCRD(only(m.upgrades, isUpgraded), func(u *crdUpgrade) (err error) {
+		facts := &m.forwards[u].facts
+		if facts.Live == nil {
+			facts.Old = nil // it may have been deleted since the run began, and is then created anew
 		}
-	}
+		if facts.Old != nil {
+			facts.OldSchemas, err = crd.NewSchemas([]*definition{facts.Old})
+		}
+		return err
+	})
+}
+
+// checkCRD decides on a strategy, checks the objects, and tells whether there is anything to do.
+func (m *upgrade) checkCRD(ctx context.Context, u *crdUpgrade) error {
+	facts := &m.forwards[u].facts
 	if err := u.decide(); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (m *upgrade) loadHistories(ctx context.Context) error {
 	user := m.run.User(ctx)
 	err := kube.EachCRD(m.upgrades, func(u *crdUpgrade) error {
 		f := m.forwards[u]
-		f.origin = journal.Origin{User: user, Installation: m.request.Installation, Migrations: m.request.Migrations.Documents()}
+		f.origin = journal.Origin{User: user, Installation: m.request.installationID(), Migrations: m.request.Migrations.Documents()}
 		f.origin.Deferred = m.request.Hook == PostHook
 		for _, resource := range m.request.OwnedResources {
 			f.origin.OwnedResources = append(f.origin.OwnedResources, resource.String())

@@ -25,7 +25,7 @@ import (
 type staying struct{ *forward }
 
 func (s staying) decide(method.Observations) (method.Strategy, error) {
-	return method.Stay(s.facts.Old), nil
+	return method.Unchanged(s.facts.Old), nil
 }
 
 // stays reports whether the run leaves the CRD itself alone.
@@ -76,7 +76,7 @@ func (m *upgrade) addMoves(sources []*install.CRD, emitter *objects.Emitter) {
 		if m.named(c.Name) == nil {
 			f := &forward{backup: m.run.Backup(), facts: method.Facts{Old: c.Live(), Live: c.Live(), Target: history.Shipped(c.Live(), nil)}}
 			u := m.addCRD(c, staying{f}, journal.NewIndex(m.run.Backup(), c.Name))
-			m.forwards[u], u.strategy = f, method.Stay(c.Live())
+			m.forwards[u], u.strategy = f, method.Unchanged(c.Live())
 		}
 		m.addMove(c, m.run.CRD(m.request.destinationOf(crd.GroupKind(c.Live())).Name))
 	}

@@ -11,7 +11,7 @@ import (
 
 // findOperators looks up those to stop. It comes before the strategies, which depend on them.
 func (m *upgrade) findOperators(ctx context.Context, notes *problem.List) error {
-	if m.defers {
+	if m.defers() {
 		return nil // the release's webhook keeps the old shape for the old operator
 	}
 	if err := m.findToStop(ctx, notes); err != nil {

@@ -13,6 +13,9 @@ func (m *upgrade) checkSaved(ctx context.Context) error {
 	m.notes.Warn(problem.New(problem.Unchecked, "what only the cluster knows").WithCure(
 		"run plan there too, for: permissions; the API server's own verdict on the CRDs; admission and conversion webhooks; " +
 			"the operator; Helm's releases; dependents and namespaces; emitted objects that exist; data that the saved CRDs hide; and all that was written since"))
+	if err := m.compileOldSchemas(); err != nil {
+		return err
+	}
 	for _, u := range only(m.upgrades, isUpgraded) {
 		if err := m.checkCRD(ctx, u); err != nil {
 			return err

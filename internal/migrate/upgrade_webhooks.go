@@ -25,7 +25,7 @@ import (
 // checkWebhooks sees to it, as far as that can be done before a CRD calls them, that the
 // conversion webhooks of the run will answer.
 func (m *upgrade) checkWebhooks(ctx context.Context) error {
-	if m.defers {
+	if m.defers() {
 		return nil // the release brings them
 	}
 	for _, u := range only(m.active(), func(u *crdUpgrade) bool { return u.strategy.NeedsWebhook }) {

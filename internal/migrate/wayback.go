@@ -73,7 +73,7 @@ func findWayBack(ctx context.Context, config *rest.Config, request Request) (way
 		name, newest, oldest := request.CRDs[i].Name, runs[0].Backup.ID, runs[len(runs)-1].Backup.ID
 		if other := slices.IndexFunc(runs, request.isOthers); other >= 0 {
 			return nil, fmt.Errorf("%s is at a later release than this one, by run %s, which the installation %s has not made: "+
-				"install that release, or go back with crdshift rollback %[1]s --run %[4]s", name, runs[other].Backup.ID, request.Installation, oldest)
+				"install that release, or go back with crdshift rollback %[1]s --run %[4]s", name, runs[other].Backup.ID, request.installationID(), oldest)
 		}
 		if newest > latest {
 			way, latest = &wayBack{name, Back{Run: oldest}}, newest
@@ -85,7 +85,7 @@ func findWayBack(ctx context.Context, config *rest.Config, request Request) (way
 // isOthers reports whether a run belongs to a person or to another installation, and so is not for this Job to undo.
 func (r Request) isOthers(link run.Link) bool {
 	origin := link.Record.Origin
-	return r.Installation != "" && (origin == nil || origin.Installation != r.Installation)
+	return r.Installation != "" && (origin == nil || origin.Installation != r.installationID())
 }
 
 // runsSince returns the runs on a CRD, from the last back to the first that has led away from a release of it.

@@ -34,6 +34,8 @@ type Facts struct {
 	WithoutWebhook bool
 	// BeforeRelease is true if the release's own webhook is installed only after the run.
 	BeforeRelease bool
+	// Deferred is true if this process only installs the target, and the post hook rewrites the objects.
+	Deferred bool
 	// WebhookStops is true if the run stops the operator that serves Old's webhook.
 	WebhookStops bool
 	Observations

@@ -139,7 +139,7 @@ func (s Strategy) NewWebhook() *apiextensionsv1.WebhookClientConfig {
 // CanDoWithoutWebhook reports whether the run has another way if the live webhook is down.
 func (f Facts) CanDoWithoutWebhook(s Strategy) bool {
 	targetConverts := bridge.HasWebhook(f.Target.Spec)
-	if f.Named != nil || targetConverts && !sameConversion(f.Target.Spec.Conversion, f.Old.Spec.Conversion) {
+	if f.Deferred || f.Named != nil || targetConverts && !sameConversion(f.Target.Spec.Conversion, f.Old.Spec.Conversion) {
 		return true
 	}
 	// With no Migration, only the caller can say that the webhook has changed nothing but the apiVersion.

@@ -14,9 +14,6 @@ func (f Facts) ReleaseWebhook(targets *crd.Schemas) (needs, canWait bool, err er
 	if f.Old == nil || f.Live == nil {
 		return false, true, nil
 	}
-	if f.OldSchemas, err = crd.NewSchemas([]*definition{f.Old}); err != nil {
-		return false, false, err
-	}
 	before, err := Decide(f)
 	if err != nil {
 		return false, false, err

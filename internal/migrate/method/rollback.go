@@ -37,7 +37,7 @@ func DecideRollback(f RollbackFacts) Strategy {
 		return Strategy{Method: Create}
 	}
 	if f.Record.Stays {
-		return Stay(f.Live)
+		return Unchanged(f.Live)
 	}
 	target := *f.Record.Old
 	if bridge.CABundle(f.Record.Target.Spec) == nil {

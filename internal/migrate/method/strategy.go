@@ -105,8 +105,8 @@ type Strategy struct {
 	blindness blindness
 }
 
-// Stay returns the strategy for a CRD whose objects move to another CRD.
-func Stay(c *definition) Strategy {
+// Unchanged returns the strategy for a CRD whose objects move to another CRD.
+func Unchanged(c *definition) Strategy {
 	return Strategy{Method: Move, Target: c, Version: crd.StorageVersion(c), old: c, bridge: bridge.Bridge{From: c, To: c}}
 }
 

@@ -12,7 +12,6 @@ import (
 // ReturnedCRD is one that may have been installed since the run before. Under it, any write to an
 // object has pruned what it has no place for.
 type ReturnedCRD struct {
-
 	// schemas are those of the versions at which a write could prune.
 	schemas  []*crd.Schema
 	converts bool

@@ -14,6 +14,8 @@ import (
 	"github.com/crdshift/crdshift/internal/schema/schemacheck"
 )
 
+var stashPath = objpath.Of("metadata", "annotations", engine.StashAnnotation)
+
 // undoing is one object on its way back.
 type undoing struct {
 	Backward
@@ -66,7 +68,7 @@ func (u undoing) transitionOf(e *journal.Entry) transition {
 		t.before = e.Original()
 	}
 	if e.Stored != nil { // it holds the fields of the old version
-		t.held = append(t.held, objpath.Of("metadata", "annotations", engine.StashAnnotation))
+		t.held = append(t.held, stashPath)
 	}
 	// A value that was dropped from a list comes back only with the whole list.
 	for _, d := range jsontree.Diff(cr.Without(t.before, "metadata"), cr.Without(t.after, "metadata")) {

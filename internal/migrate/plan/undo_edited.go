@@ -131,7 +131,7 @@ func withStashOf(advanced, object *jsontree.Node) *jsontree.Node {
 	if stash == nil || cr.Version(advanced) != cr.Version(object) {
 		return advanced
 	}
-	return withValues(advanced, []jsontree.Change{{Path: objpath.Of("metadata", "annotations", engine.StashAnnotation), New: stash}})
+	return withValues(advanced, []jsontree.Change{{Path: stashPath, New: stash}})
 }
 
 // withoutInverse refuses an edited spec. An edited status gets the backup's values wherever the upgrade has changed it.
