@@ -141,3 +141,35 @@ func TestTwoReplicasThatWaitForTheLockBothSucceed(t *testing.T) {
 		})
 	}
 }
+
+// Its failure comes of a view that the other run has outdated, so it must not replace that run's report.
+func TestARunThatIsOvertakenBeforeItHasItsLocksGivesWay(t *testing.T) {
+	t.Parallel()
+	wantGivenWay := func(w *world, report *migrations.Report, err error, last migrations.Outcome) {
+		if _, locked := errors.AsType[*migrations.LockedError](err); !locked || report.Outcome != migrations.Refused {
+			w.Errorf("the overtaken run is %s: %v", report.Outcome, err)
+		}
+		equal(w, "the last report", last, w.status().LastReport.Outcome)
+	}
+	t.Run("an upgrade whose check meets the new CRD", func(t *testing.T) {
+		w := newWorld(t)
+		scenarios["acrossInPlace"](w)
+		w.before(call.isList, func() {
+			_, err := migrations.Migrate(t.Context(), w.cluster.Config, w.options)
+			w.check(err)
+		})
+		report, err := migrations.Migrate(t.Context(), w.config, w.options)
+		wantGivenWay(w, report, err, migrations.Migrated)
+	})
+	t.Run("a rollback of which a CRD is gone", func(t *testing.T) {
+		w := newWorld(t)
+		withEmit(w)
+		w.migrate(migrations.Migrated)
+		w.before(call.isWrite, func() {
+			_, err := migrations.Rollback(t.Context(), w.cluster.Config, w.name(), w.options)
+			w.check(err)
+		})
+		report, err := migrations.Rollback(t.Context(), w.config, w.name(), w.options)
+		wantGivenWay(w, report, err, migrations.RolledBack)
+	})
+}

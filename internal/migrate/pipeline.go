@@ -1,6 +1,8 @@
 package migrate
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/crdshift/crdshift/internal/doctor/hazard"
+	"github.com/crdshift/crdshift/internal/kube"
 	"github.com/crdshift/crdshift/internal/migrate/install"
 	"github.com/crdshift/crdshift/internal/migrate/move"
 	"github.com/crdshift/crdshift/internal/migrate/operator"
@@ -62,6 +65,16 @@ func (p *pipeline) problems() error {
 		return errProblems
 	}
 	return nil
+}
+
+// overtakenOr is for a failure before the run has its locks. If another run has been at work
+// meanwhile, the failure comes of an outdated view, and that run is returned as its cause.
+func (p *pipeline) overtakenOr(ctx context.Context, failure error) error {
+	if failure == nil || isHeld(failure) {
+		return failure
+	}
+	overtaken := kube.EachCRD(p.upgrades, func(u *crdUpgrade) error { return u.crd.Overtaken(ctx) })
+	return cmp.Or(overtaken, failure)
 }
 
 // active returns the CRDs that have anything to do.

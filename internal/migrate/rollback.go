@@ -88,7 +88,9 @@ func (r *rollback) undoOwn(ctx context.Context) error {
 	return r.undo(ctx)
 }
 
-func (r *rollback) lock(ctx context.Context) error { return r.run.Lock(ctx, crdsOf(r.active())) }
+func (r *rollback) lock(ctx context.Context) error {
+	return r.overtakenOr(ctx, r.run.Lock(ctx, crdsOf(r.active())))
+}
 
 // check finds the objects that a rollback would lose data of. It writes nothing.
 func (r *rollback) check(ctx context.Context) error {

@@ -28,7 +28,7 @@ func (m *upgrade) migrate(ctx context.Context) error {
 
 func (m *upgrade) checkAndRun(ctx context.Context) error {
 	if err := inOrder(ctx, m.check, m.lock); err != nil {
-		return err
+		return m.overtakenOr(ctx, err)
 	}
 	if len(m.active()) == 0 {
 		return inOrder(ctx, m.admitOldWrites, m.recordHistories, m.guard)

@@ -3,6 +3,8 @@ package install
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/crdshift/crdshift/internal/migrate/lock"
 	"github.com/crdshift/crdshift/internal/migrate/marks"
 )
@@ -31,17 +33,32 @@ func (c *CRD) isAsLoaded(ctx context.Context) error {
 	if err != nil {
 		return c.Wrap(err)
 	}
-	if meta.Annotations[marks.RunAnnotation] != c.live.Annotations[marks.RunAnnotation] {
-		return &lock.HeldError{CRD: c.Name, Holder: "it came and went during the check"}
-	}
-	if c.hasLiveSpec(meta) {
-		return nil
+	if err := c.overtakenBy(meta); err != nil || c.hasLiveSpec(meta) {
+		return err
 	}
 	fresh := new(definition)
 	if err := c.client.Get(ctx, c.path(), fresh); err != nil {
 		return c.Wrap(err)
 	}
 	return c.replacedBy(fresh, nil)
+}
+
+// Overtaken returns a HeldError if another run is seen to have marked the CRD since Load.
+func (c *CRD) Overtaken(ctx context.Context) error {
+	if c.live == nil {
+		return nil
+	}
+	if meta, err := c.readMetadata(ctx); err == nil {
+		return c.overtakenBy(meta)
+	}
+	return nil
+}
+
+func (c *CRD) overtakenBy(fresh *metav1.ObjectMeta) error {
+	if fresh.Annotations[marks.RunAnnotation] == c.live.Annotations[marks.RunAnnotation] {
+		return nil
+	}
+	return &lock.HeldError{CRD: c.Name, Holder: "it has changed the CRD during the check"}
 }
 
 // Unlock frees the lock, if the run holds it.
