@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -172,4 +175,51 @@ func TestARunThatIsOvertakenBeforeItHasItsLocksGivesWay(t *testing.T) {
 		report, err := migrations.Rollback(t.Context(), w.config, w.name(), w.options)
 		wantGivenWay(w, report, err, migrations.RolledBack)
 	})
+}
+
+// A write that a paused process had already let go can arrive at any later time.
+func TestAPartThatArrivesAfterItsRunHasLostTheLockIsRefused(t *testing.T) {
+	t.Parallel()
+	for name, takeOver := range map[string]func(*world){
+		"a rollback": func(w *world) { w.rollback(migrations.RolledBack) },
+		"a rollback that refuses": func(w *world) {
+			w.intercept(func(c call) {
+				if c.Method == http.MethodPut && strings.HasSuffix(c.URL.Path, w.name()) {
+					c.reply(http.StatusForbidden, "")
+					return
+				}
+				c.forward()
+			})
+			w.rollback(migrations.Unfinished)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorldWithNoHold(t)
+			if !w.cluster.Full {
+				t.Skip("the embedded server has no Secrets")
+			}
+			scenarios["inPlace"](w)
+			first, late := make(chan *os.Process, 1), make(chan corev1.Secret, 1)
+			w.intercept(func(c call) {
+				if !c.writes("/secrets") || !strings.Contains(string(c.body), "-verified-") {
+					c.forward()
+					return
+				}
+				w.check((<-first).Signal(syscall.SIGSTOP))
+				var part corev1.Secret
+				w.check(json.Unmarshal(c.body, &part))
+				late <- part
+			})
+			command := w.command("migrate")
+			w.must(command.Start())
+			defer func() { _, _ = command.Process.Kill(), command.Wait() }()
+			first <- command.Process
+			part := await(t, "the part that ends the upgrade", late)
+
+			w.direct()
+			takeOver(w)
+			_, err := w.kube().CoreV1().Secrets(w.options.Namespace).Create(t.Context(), &part, metav1.CreateOptions{})
+			equal(t, "whether the late part is refused", true, apierrors.IsAlreadyExists(err))
+		})
+	}
 }

@@ -19,11 +19,16 @@ func (r *Run) Add(ctx context.Context, part Part) (int, error) {
 	return first + place, nil
 }
 
+// Fence keeps out the part that the run's earlier process, if that is only paused, may still be about to write.
+// A store that refuses the fence has that part already, or would refuse it too.
+func (r *Run) Fence(ctx context.Context) {
+	if !r.IsEmpty() {
+		_, _ = r.Add(ctx, Part{Kind: KindFence})
+	}
+}
+
 // write returns the number of the first part.
 func (r *Run) write(ctx context.Context, parts []Part) (int, error) {
-	if err := r.mayWrite(ctx); err != nil {
-		return 0, err
-	}
 	// Two parts with one number would damage the backup.
 	if r.unsure != nil {
 		if err := r.put(ctx, r.unsure); err != nil {
@@ -63,7 +68,10 @@ func (r *Run) encodeAll(parts []Part, first int) (groups []group, _ error) {
 }
 
 func (r *Run) put(ctx context.Context, parts group) error {
-	if err := r.store.put(ctx, r.ID, parts); err != nil {
+	if err := r.mayWrite(ctx); err != nil {
+		return err
+	}
+	if err := r.store.put(ctx, r.ID, parts, r.mayWrite); err != nil {
 		if !kube.NeverLanded(err) {
 			r.unsure = parts
 		}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -115,8 +116,8 @@ type lateStore struct {
 	late bool
 }
 
-func (s *lateStore) put(ctx context.Context, run string, parts group) error {
-	if err := s.Dir.put(ctx, run, parts); err != nil || !s.late {
+func (s *lateStore) put(ctx context.Context, run string, parts group, mayWrite permission) error {
+	if err := s.Dir.put(ctx, run, parts, mayWrite); err != nil || !s.late {
 		return err
 	}
 	return context.Canceled
@@ -146,12 +147,12 @@ type slowStore struct {
 	lengths      []int
 }
 
-func (s *slowStore) put(ctx context.Context, run string, parts group) error {
+func (s *slowStore) put(ctx context.Context, run string, parts group, mayWrite permission) error {
 	if s.lengths = append(s.lengths, len(parts)); len(s.lengths) == 1 {
 		close(s.begun)
 		<-s.letGo
 	}
-	return s.Dir.put(ctx, run, parts)
+	return s.Dir.put(ctx, run, parts, mayWrite)
 }
 
 func TestPartsThatWaitShareOneWrite(t *testing.T) {
@@ -180,5 +181,33 @@ func TestPartsThatWaitShareOneWrite(t *testing.T) {
 	adding.Wait()
 	if !slices.Equal(store.lengths, []int{1, 5}) {
 		t.Errorf("the writes had %v parts", store.lengths)
+	}
+}
+
+func TestAWriterThatIsPausedAfterItsPermissionAddsNoSecondPartWithOneNumber(t *testing.T) {
+	for pauseAt := 1; pauseAt <= 2; pauseAt++ {
+		dir := Dir(t.TempDir())
+		paused := NewRun(dir)
+		if _, err := paused.Add(t.Context(), Part{Kind: KindVerified, CRD: "a"}); err != nil {
+			t.Fatal(err)
+		}
+		asked := 0
+		paused.Guard(func(ctx context.Context) error {
+			if asked++; asked > pauseAt {
+				return errors.New("the lock was lost")
+			}
+			if asked == pauseAt {
+				mustRuns(t, dir)[0].Fence(ctx)
+			}
+			return nil
+		})
+		if _, err := paused.Add(t.Context(), Part{Kind: KindEnd}); err == nil {
+			t.Errorf("paused at check %d, it has written its part", pauseAt)
+		}
+		var got []Kind
+		err := mustRuns(t, dir)[0].Each(t.Context(), func(part *Part) { got = append(got, part.Kind) })
+		if diff := cmp.Diff([]Kind{KindVerified, KindFence}, got); err != nil || diff != "" {
+			t.Errorf("paused at check %d: %v\n%s", pauseAt, err, diff)
+		}
 	}
 }

@@ -20,26 +20,48 @@ var runName = regexp.MustCompile(`^\d{8}-\d{9}-[a-z0-9]{4}$`)
 
 func (d Dir) String() string { return string(d) }
 
-func (d Dir) put(_ context.Context, run string, parts group) error {
+// draftPrefix starts the name of a file that is still being written.
+const draftPrefix = ".part-"
+
+// put asks for permission only once its draft exists. A later writer deletes that, so a paused one has nothing to rename.
+func (d Dir) put(ctx context.Context, run string, parts group, mayWrite permission) error {
+	if err := d.removeDrafts(run); err != nil {
+		return err
+	}
 	for _, part := range parts {
-		if err := d.write(run, part.name+extension, part.data); err != nil {
+		if err := d.write(run, part.name+extension, part.data, func() error { return mayWrite(ctx) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d Dir) write(folder, name string, data []byte) error {
+func (d Dir) removeDrafts(run string) error {
+	dir := filepath.Join(string(d), run)
+	files, _ := os.ReadDir(dir) // the first part has yet to create it
+	for _, file := range files {
+		if !strings.HasPrefix(file.Name(), draftPrefix) {
+			continue
+		}
+		if err := os.RemoveAll(filepath.Join(dir, file.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// write makes a draft, and gives it the name if mayRename allows that.
+func (d Dir) write(folder, name string, data []byte, mayRename func() error) error {
 	dir := filepath.Join(string(d), folder)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, ".part-*")
+	file, err := os.CreateTemp(dir, draftPrefix)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+	if err = errors.Join(err, file.Sync(), file.Close(), mayRename()); err == nil {
 		err = os.Rename(file.Name(), filepath.Join(dir, name))
 	}
 	if err != nil {

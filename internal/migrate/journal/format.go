@@ -45,6 +45,8 @@ const (
 	// KindVerified says that the CRD and all its objects are upgraded, and KindRestored that they are rolled back.
 	KindVerified Kind = "verified"
 	KindRestored Kind = "restored"
+	// KindFence holds nothing. It takes the number that a paused run may still be about to write.
+	KindFence Kind = "fence"
 	// KindEnd says that the run finished, and KindUndone that it was rolled back.
 	KindEnd    Kind = "end"
 	KindUndone Kind = "undone"

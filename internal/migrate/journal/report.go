@@ -113,7 +113,7 @@ func (d Dir) SaveReport(_ context.Context, report Report) error {
 	if err != nil {
 		return err
 	}
-	return d.write("reports", string(report.UID)+"-"+report.CRD[:min(len(report.CRD), 200)]+".json", data)
+	return d.write("reports", string(report.UID)+"-"+report.CRD[:min(len(report.CRD), 200)]+".json", data, func() error { return nil })
 }
 
 // Reports returns all that the directory has.

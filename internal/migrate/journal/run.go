@@ -17,8 +17,9 @@ import (
 // Store holds the parts of runs. A part is there whole or not at all.
 type Store interface {
 	fmt.Stringer
-	// put writes a group. If it fails, the first few parts may be there.
-	put(ctx context.Context, run string, parts group) error
+	// put writes a group if mayWrite allows it. If it fails, the first few parts may be there. It fails also
+	// where the process is paused after mayWrite, and another writes a part of that number meanwhile.
+	put(ctx context.Context, run string, parts group, mayWrite permission) error
 	// get returns a part, and perhaps others of its group. first is the first of those.
 	get(ctx context.Context, run, first, name string) (group, error)
 	// list returns the names of all parts, by run and group.
@@ -31,13 +32,16 @@ type Store interface {
 	Check(ctx context.Context) error
 }
 
+// permission returns an error if the run has lost its lock.
+type permission = func(context.Context) error
+
 // Run is the backup of one run. It is safe for concurrent use.
 type Run struct {
 	// ID sorts after those of the runs before it.
 	ID string
 
 	store Store
-	guard func(context.Context) error
+	guard permission
 
 	mu    sync.Mutex
 	names []string

@@ -44,7 +44,17 @@ func (s Secrets) path(name string) string {
 	return kube.Path(corev1.SchemeGroupVersion.WithResource("secrets"), s.Namespace, name)
 }
 
+// secretName has only the part's number, so that the API server takes no two parts with one number. The first part
+// has one writer, and keeps its whole name: by that an earlier release finds it, and reports the newer format.
 func secretName(run, name string, piece int) string {
+	if number(name) > 1 {
+		name, _, _ = strings.Cut(name, "-")
+	}
+	return wholeSecretName(run, name, piece)
+}
+
+// wholeSecretName is the name of every part in the formats 1 and 2.
+func wholeSecretName(run, name string, piece int) string {
 	return fmt.Sprintf("crdshift-%s-%s-%d", run, name, piece)
 }
 
@@ -55,8 +65,8 @@ func newSecret(run, name string, piece int, data []byte) *corev1.Secret {
 	}
 }
 
-// put writes the first piece last, so that it stands for the whole.
-func (s Secrets) put(ctx context.Context, run string, parts group) error {
+// put writes the first piece last, so that it stands for the whole. The client asks for permission itself.
+func (s Secrets) put(ctx context.Context, run string, parts group, _ permission) error {
 	name, others := parts[0].name, parts[1:]
 	pieces := slices.Collect(slices.Chunk(parts[0].data, pieceSize))
 	for i, piece := range slices.Backward(pieces) {
@@ -96,10 +106,18 @@ func (s Secrets) put(ctx context.Context, run string, parts group) error {
 }
 
 func (s Secrets) get(ctx context.Context, run, first, _ string) (group, error) {
+	parts, err := s.getNamed(ctx, run, first, secretName)
+	if apierrors.IsNotFound(err) {
+		return s.getNamed(ctx, run, first, wholeSecretName)
+	}
+	return parts, err
+}
+
+func (s Secrets) getNamed(ctx context.Context, run, first string, nameOf func(run, name string, piece int) string) (group, error) {
 	parts := group{{name: first}}
 	for i, pieces := 0, 1; i < pieces; i++ {
 		var secret corev1.Secret
-		if err := s.Client.Get(ctx, s.path(secretName(run, first, i)), &secret); err != nil {
+		if err := s.Client.Get(ctx, s.path(nameOf(run, first, i)), &secret); err != nil {
 			return nil, err
 		}
 		if i == 0 {

@@ -117,6 +117,9 @@ func (l *Lock) await(ctx context.Context) error {
 	}
 }
 
+// WasWaitedOut reports whether Await has outlasted a holder that is not known to be dead.
+func (l *Lock) WasWaitedOut() bool { return l.silent != "" }
+
 // Take claims the lock, after Await. It calls onLoss if another run takes it later.
 func (l *Lock) Take(ctx context.Context, onLoss func(error)) error {
 	return l.take(ctx, onLoss, func() error { return l.writeClaim(ctx, l.isFree) })

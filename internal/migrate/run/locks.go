@@ -31,9 +31,21 @@ func (r *Run) AwaitLocks(ctx context.Context) error {
 // givingWay is the time that another run gets to free the locks which it has taken out of turn.
 const givingWay = 2 * time.Second
 
-// Lock takes the locks of some CRDs, all at once. If another run has one, both free those that
-// come after it by name and go on one at a time, so that only one run gives way.
+// Lock takes the locks of some CRDs. If their last holder may only be paused, it fences the backup.
 func (r *Run) Lock(ctx context.Context, crds []*install.CRD) error {
+	expired := slices.DeleteFunc(slices.Clone(r.locks), func(l *lock.Lock) bool { return l.Held() || !l.WasWaitedOut() })
+	if err := r.lockAtOnce(ctx, crds); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(expired, (*lock.Lock).Held) {
+		r.backup.Fence(ctx)
+	}
+	return nil
+}
+
+// lockAtOnce asks for all locks together. If another run has one, both free those that
+// come after it by name and go on one at a time, so that only one run gives way.
+func (r *Run) lockAtOnce(ctx context.Context, crds []*install.CRD) error {
 	wanted := slices.DeleteFunc(slices.Clone(crds), func(c *install.CRD) bool { return !c.LacksLock() })
 	slices.SortFunc(wanted, func(a, b *install.CRD) int { return strings.Compare(a.Name, b.Name) })
 	failures := make([]error, len(wanted))
