@@ -17,10 +17,10 @@ import (
 )
 
 // A page aims at pageBytes, going by the objects of the page before. If its own turn out much
-// larger, the reply is given up at maxPageBytes, and fewer are asked for.
+// larger, the reply is given up at maxPageBytes, and fewer are asked for. The plans for one page are most of a run's memory.
 const (
 	firstPageLength = 50
-	maxPageLength   = 500
+	maxPageLength   = 300
 	pageBytes       = 2 << 20
 	maxPageBytes    = 2 * pageBytes
 	// shortListBytes is what dozens of kinds can hold at once.

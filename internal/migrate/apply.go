@@ -215,7 +215,7 @@ func (p *pass) saveNotes(ctx context.Context) {
 
 // visit brings some objects to the target, as a pass does those of a list.
 func (p *pass) visit(ctx context.Context, objects []*jsontree.Node) error {
-	const pageLength = 500
+	const pageLength = 300
 	defer p.saveNotes(ctx)
 	for items := range slices.Chunk(objects, pageLength) {
 		plans, err := p.prepare(ctx, kube.Page{Items: items})
