@@ -205,8 +205,11 @@ type cloner struct {
 func (c *cloner) clone(n *Node) *Node {
 	out := &c.nodes[0]
 	c.nodes = c.nodes[1:]
-	*out = Node{raw: n.raw, Tag: n.Tag, kind: n.kind}
+	out.raw, out.Tag, out.kind = n.raw, n.Tag, n.kind
 	size := len(n.members)
+	if size == 0 {
+		return out
+	}
 	out.members, c.members = c.members[:size:size], c.members[size:]
 	for i, m := range n.members {
 		out.members[i] = Member{m.Key, c.clone(m.Value)}

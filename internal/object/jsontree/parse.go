@@ -175,7 +175,11 @@ func (n *Node) scanMembers(visit func(key string, raw []byte)) {
 
 // builder collects a container's members on a stack, so that each container
 // costs two allocations of the exact size.
-type builder struct{ stack []pending }
+type builder struct {
+	stack []pending
+	// used is the most that the stack has held since its release.
+	used int
+}
 
 type pending struct {
 	key  string
@@ -184,9 +188,11 @@ type pending struct {
 
 var builders = sync.Pool{New: func() any { return new(builder) }}
 
-// release lets go of the stack of a rare, very long list.
+// release clears the stack, which would keep the text alive. It lets go of that of a rare, very long list.
 func (b *builder) release() {
 	const maxPooled = 1 << 14
+	clear(b.stack[:b.used])
+	b.used = 0
 	if cap(b.stack) <= maxPooled {
 		builders.Put(b)
 	}
@@ -236,7 +242,7 @@ func (b *builder) finish(kind Kind, base int) Node {
 		nodes[i] = found[i].node
 		members[i] = Member{found[i].key, &nodes[i]}
 	}
-	clear(found)
+	b.used = max(b.used, len(b.stack))
 	b.stack = b.stack[:base]
 	n := Node{kind: kind}
 	n.setParsed(members)
