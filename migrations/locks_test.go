@@ -209,6 +209,7 @@ func TestAPartThatArrivesAfterItsRunHasLostTheLockIsRefused(t *testing.T) {
 				var part corev1.Secret
 				w.check(json.Unmarshal(c.body, &part))
 				late <- part
+				<-c.Context().Done() // a reply could reach the process before the signal does
 			})
 			command := w.command("migrate")
 			w.must(command.Start())
