@@ -16,11 +16,13 @@ import (
 	"github.com/crdshift/crdshift/internal/object/jsontree"
 )
 
+// MaxPageLength is the most objects in a page. The plans for one page are most of a run's memory.
+const MaxPageLength = 300
+
 // A page aims at pageBytes, going by the objects of the page before. If its own turn out much
-// larger, the reply is given up at maxPageBytes, and fewer are asked for. The plans for one page are most of a run's memory.
+// larger, the reply is given up at maxPageBytes, and fewer are asked for.
 const (
 	firstPageLength = 50
-	maxPageLength   = 300
 	pageBytes       = 2 << 20
 	maxPageBytes    = 2 * pageBytes
 	// shortListBytes is what dozens of kinds can hold at once.
@@ -80,7 +82,7 @@ func (c *Client) List(ctx context.Context, r Request, visit func(Page) error) er
 			return err
 		}
 		query.Set("continue", page.next)
-		length = max(1, min(maxPageLength, pageBytes*len(page.Items)/page.size))
+		length = max(1, min(MaxPageLength, pageBytes*len(page.Items)/page.size))
 	}
 }
 

@@ -215,9 +215,8 @@ func (p *pass) saveNotes(ctx context.Context) {
 
 // visit brings some objects to the target, as a pass does those of a list.
 func (p *pass) visit(ctx context.Context, objects []*jsontree.Node) error {
-	const pageLength = 300
 	defer p.saveNotes(ctx)
-	for items := range slices.Chunk(objects, pageLength) {
+	for items := range slices.Chunk(objects, kube.MaxPageLength) {
 		plans, err := p.prepare(ctx, kube.Page{Items: items})
 		if err == nil {
 			err = kube.Together(plans, func(work *objectWork) error { return p.write(ctx, work) })
